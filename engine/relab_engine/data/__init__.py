@@ -1,0 +1,1 @@
+"""Readers, the join, the cohort and the simulator."""

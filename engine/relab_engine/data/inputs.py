@@ -1,0 +1,110 @@
+"""Everything that a spec names, opened and matched by subject."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from relab_engine.arrays import Ints
+from relab_engine.data.connectomes.source import Connectomes, arrange
+from relab_engine.data.connectomes.stored import open_stored, read_motion
+from relab_engine.data.ids import subject_key
+from relab_engine.data.tables.cells import Cells
+from relab_engine.data.tables.families import Families, read_families
+from relab_engine.data.tables.subjects import Source, SubjectTable, read_sources
+from relab_engine.errors import InputError, blaming, some
+from relab_engine.spec import CohortSpec, ConnectomeSpec
+from relab_engine.workers import Progress, no_progress
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    table: SubjectTable
+    families: Families
+    connectomes: dict[str, Connectomes]
+    rows: dict[str, Ints]  # each table row's subject in each set of connectomes, or -1
+
+    def describe(self) -> list[tuple[str, str]]:
+        """How each input was read."""
+        lines = []
+        for source in self.table.sources:
+            cells = source.cells
+            shape = f"{len(source.rows):,} subjects, {len(cells.names):,} columns"
+            facts = [shape, cells.form, f"IDs in {cells.names[source.id_place]}", *source.notes]
+            lines.append((cells.path.name, "; ".join(facts)))
+        count = len(set(self.families.labels) - {""})
+        lines.append(("Families", f"{count:,}; {self.families.origin}"))
+        return lines + [(name, source.describe()) for name, source in self.connectomes.items()]
+
+    def digests(self) -> dict[str, str]:
+        tables = {f"table {n}": digest(s) for n, s in enumerate(self.table.sources, 1)}
+        return tables | {f"connectomes.{name}": c.digest() for name, c in self.connectomes.items()}
+
+
+def digest(source: Source) -> str:
+    """Of a table's cells, so that saving it again in another encoding changes nothing."""
+    digest = hashlib.sha256(repr(source.cells.names).encode())
+    for column in source.cells.columns:
+        whole = pa.ListArray.from_arrays([0, len(column)], column)
+        digest.update(pa.compute.binary_join(whole, "\0")[0].as_buffer())
+    return digest.hexdigest()
+
+
+def load_inputs(
+    cohort: CohortSpec,
+    connectomes: dict[str, ConnectomeSpec],
+    workers: int = 1,
+    progress: Progress = no_progress,
+) -> Inputs:
+    sources = read_sources(cohort)
+    if cohort.motion:
+        with blaming("cohort", "motion"):
+            sources.append(
+                _motion_source(cohort.motion, read_motion(cohort.motion, workers, progress))
+            )
+    table = SubjectTable(cohort, sources)
+    families = read_families(table)
+    opened, rows = {}, {}
+    for name, spec in connectomes.items():
+        with blaming("connectomes", name, "path"):
+            opened[name] = arrange(spec, open_stored(spec, table.id_name, workers, progress))
+            rows[name] = _match(table, opened[name])
+    return Inputs(table, families, opened, rows)
+
+
+def _motion_source(pattern: str, displacement: dict[str, float]) -> Source:
+    columns = [
+        pa.array(list(displacement)),
+        pa.array([f"{fd:.6e}" for fd in displacement.values()]),
+    ]
+    cells = Cells(Path(pattern), ["Subject", "FD"], columns, "mean framewise displacement in mm")
+    return Source(
+        cells, 0, {subject_key(subject): row for row, subject in enumerate(displacement)}, []
+    )
+
+
+def _match(table: SubjectTable, connectomes: Connectomes) -> Ints:
+    spellings = connectomes.stored.subjects
+    keys = [subject_key(spelling) for spelling in spellings]
+    if set(table.keys).isdisjoint(keys):  # such as ABIDE's Pitt_0050003, which is 50003
+        numbers = [subject_key(re.sub(r"^.*_(?=\d+$)", "", key)) for key in keys]
+        keys = numbers if len(set(numbers)) == len(set(keys)) else keys
+    if set(table.keys).isdisjoint(keys):
+        raise InputError(
+            f"No subject of {connectomes.spec.path} (such as {some(spellings)}) is in the tables "
+            f"(such as {some(table.ids)}). Check subjects, and subject under [cohort]."
+        )
+    place_of: dict[str, int] = {}
+    for place, key in enumerate(keys):
+        first = place_of.setdefault(key, place)
+        if first != place and not np.array_equal(
+            *connectomes.read(np.array([first, place])), equal_nan=True
+        ):
+            raise InputError(
+                f"{connectomes.spec.subjects or connectomes.spec.path}: subject {spellings[place]} "
+                "comes twice, with different connectomes. Keep one."
+            )
+    return np.array([place_of.get(key, -1) for key in table.keys])

@@ -1,0 +1,1 @@
+"""Subject tables: cells as text, typed columns, the join and families."""

@@ -1,0 +1,66 @@
+"""Reading text, and writing files so that a crash or another user can do no harm."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+from charset_normalizer import from_bytes
+
+from relab_engine.errors import InputError
+
+UNFINISHED = ".unfinished-"
+
+
+def read_text(path: Path, largest: int) -> str:
+    with open_text(path, largest, largest) as file:
+        return file.read()
+
+
+def open_text(path: Path, largest: int, sample: int = 1 << 16) -> TextIO:
+    """Opens a file in the encoding that its first `sample` bytes suggest."""
+    check_size(path, largest)
+    with path.open("rb") as file:
+        head = file.read(min(sample, path.stat().st_size))
+    match = from_bytes(head, threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"])
+    if not match or "\0" in str(match[0]):
+        raise InputError(f"{path}: this is not a text file, or not of the type that its name says.")
+    return path.open(encoding=match[0].encoding.replace("utf_8", "utf_8_sig"))
+
+
+def check_size(path: Path, largest: int) -> None:
+    if (size := path.stat().st_size) > largest:
+        raise InputError(
+            f"{path}: at {size / 1e6:,.0f} MB, this is over the limit of {largest / 1e6:,.0f} MB "
+            "for such a file. Check that it is the right one, or export only what the study uses."
+        )
+
+
+@contextmanager
+def replacing(path: Path, private: bool = False) -> Iterator[Path]:
+    """A temporary path that takes the place of `path` once it is whole."""
+    temporary = path.with_name(f"{UNFINISHED}{secrets.token_hex(4)}-{path.name}")
+    try:
+        temporary.touch(0o600 if private else 0o666)
+        yield temporary
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str, private: bool = False) -> None:
+    with replacing(path, private) as temporary:
+        temporary.write_text(text, encoding="utf-8", newline="")
+
+
+def private_folder(path: Path) -> Path:
+    path.mkdir(0o700, parents=True, exist_ok=True)
+    path.chmod(0o700)
+    return path
+
+
+def flush_to_disk(path: Path) -> None:
+    with path.open("rb") as file:
+        os.fsync(file.fileno())

@@ -1,0 +1,42 @@
+"""The lasso, linear or logistic."""
+
+import numpy as np
+
+from relab_engine.models.problem import (
+    GRID_SIZE,
+    Fit,
+    Problem,
+    Tuning,
+    first_minimum,
+    pooled_loss,
+    training_masks,
+)
+from relab_engine.models.solvers.lasso_path import Path, edges_of, follow
+
+_GRID = 10 ** (-2 * np.arange(1, GRID_SIZE + 1) / GRID_SIZE)
+
+
+def fit(problem: Problem) -> Fit:
+    design, targets = problem.design, problem.targets
+    edges = edges_of(design)
+    masks, subjects = training_masks(problem.folds), np.arange(len(problem.folds))
+    intercepts = targets.mean(axis=1, keepdims=True)
+    largest = np.abs(edges.products((targets - intercepts).astype(np.float32))).max(axis=1)
+    grids = np.outer(largest, _GRID / len(subjects))
+    if problem.published_grid is not None:
+        grids = np.tile(problem.published_grid / len(subjects), (len(targets), 1))
+
+    weights = np.zeros((len(targets), design.n_edges), np.float32)
+    train_scores = np.zeros_like(targets) + intercepts
+    chosen = np.zeros(len(targets), np.int64)
+    for index in np.flatnonzero(largest > 0):
+        target = targets[index]
+        paths = [Path(edges, target, mask, problem.binary, grids[index]) for mask in masks]
+        follow(edges, paths)
+        held_out = np.array([path.scores for path in paths])[problem.folds, :, subjects].T
+        chosen[index] = first_minimum(pooled_loss(held_out, target, problem.binary))
+        rows, coefficients = paths[-1].solutions[chosen[index]]
+        intercepts[index], weights[index, rows[1:]] = coefficients[0], coefficients[1:]
+        train_scores[index] = paths[-1].scores[chosen[index], subjects]
+    test_scores = intercepts + design.test_scores(weights)
+    return Fit(weights, Tuning.of(grids, chosen), test_scores, train_scores)

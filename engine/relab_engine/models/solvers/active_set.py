@@ -1,0 +1,307 @@
+"""The lasso at given penalties, on a working set of edges: an active-set Newton method.
+
+The members are the intercept and the edges in the model. Newton steps on them use a Cholesky
+factor that is updated as edges enter and leave. For squared error the factor is exact, and one
+step solves a set of members; for log loss it is renewed when steps stop converging fast.
+
+Indices are unsigned in the inner loops, since a check for negative ones prevents vectorising.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy import uint64
+
+from relab_engine.arrays import Floats, Floats32, Ints
+from relab_engine.models.solvers.compiled import kernel
+
+TOLERANCE = 1e-6  # on optimality, as a share of the penalty
+_NEARLY_SOLVED = 1e-3  # no entrant is sought while the members are further from optimal
+_SLOW = 0.2  # a step that leaves more of the error than this calls for a new factor
+_SMALLEST_PIVOT = 1e-11
+_MAX_ENTRANTS = 8  # at a time
+
+
+class _Members(NamedTuple):
+    """Arrays with room to grow. The number in use travels beside them."""
+
+    slots: Ints  # places in the working set
+    rows: Ints  # rows of the edge matrix
+    signs: Floats  # 0 for the intercept
+    values: Floats
+    slopes: Floats  # of the objective, downhill
+    factor: Floats  # upper triangular
+
+
+@kernel
+def solve_stretch(
+    edges: Floats32,
+    working: Ints,
+    start: Floats,
+    target: Floats,
+    mask: Floats,
+    logistic: bool,
+    penalties: Floats,
+    reserve: int,
+) -> tuple[Floats, Floats, Floats32]:
+    """Coefficients over the working set, scores and residuals: a row for each penalty.
+
+    `edges` is edges x subjects, and row `working[0]` is all ones. Penalties apply to the sum of
+    the losses of the subjects in `mask`. `start` is the solution at a nearby penalty.
+
+    The working set is ordered by promise. Once an edge from place `reserve` on has entered,
+    edges outside the set are likely to follow, so the stretch ends there.
+    """
+    n = len(target)
+    room = min(len(working), n + _MAX_ENTRANTS + 1)
+    members = _Members(
+        np.zeros(room, np.int64),
+        np.zeros(room, np.int64),
+        np.zeros(room),
+        np.zeros(room),
+        np.zeros(room),
+        np.empty((room, room)),
+    )
+    count = 0
+    for slot in range(len(working)):
+        if slot == 0 or start[slot] != 0:
+            members.slots[count], members.rows[count] = slot, working[slot]
+            members.signs[count] = np.sign(start[slot]) if slot else 0.0
+            members.values[count] = start[slot]
+            count += 1
+
+    coefficients = np.zeros((len(penalties), len(working)))
+    all_scores = np.empty((len(penalties), n))
+    all_residuals = np.empty((len(penalties), n), np.float32)
+    scores, residuals, curvature = np.empty(n), np.empty(n), mask.copy()
+    pulls, scratch = np.zeros(len(working), np.float32), np.empty(max(n, room))
+    _evaluate(edges, members, count, target, mask, logistic, scores, residuals, curvature)
+    _dots(edges, members.rows, count, residuals, members.slopes)
+    factored = curvature.copy()
+    _factorise(edges, members, count, factored)
+
+    for index in range(len(penalties)):
+        penalty, previous_error, damping, fresh = penalties[index], np.inf, 1.0, False
+        for iteration in range(1000 + 20 * room):
+            error = 0.0
+            for m in range(count):
+                members.slopes[m] -= penalty * members.signs[m]
+                error = max(error, abs(members.slopes[m]) / penalty if m else 0.0)
+            # The intercept's slope is in the target's units, not the penalty's.
+            error = max(error, abs(members.slopes[0]) / (np.abs(residuals).sum() + 1e-300))
+            before = count
+            if iteration > 0 and (error < _NEARLY_SOLVED or iteration == 1):
+                narrow = all_residuals[index]
+                for i in range(n):
+                    narrow[i] = residuals[i]
+                _dots(edges, working, len(working), narrow, pulls)
+                count = _admit(
+                    edges, working, members, count, pulls, residuals, factored, penalty, scratch
+                )
+                if count == before and error < TOLERANCE:
+                    break
+            if error > _SLOW * previous_error and error > TOLERANCE:
+                damping = 2 * damping if fresh and error > previous_error else max(1.0, damping / 2)
+                factored[:] = curvature
+                _factorise(edges, members, count, factored)
+                fresh = True
+            else:
+                fresh = False
+            entered = count
+            # Curvature mostly shrinks as a whole along the path, which needs no new factor.
+            count = _step(members, count, factored.sum() / curvature.sum() / damping, scratch)
+            previous_error = error if before == entered == count else np.inf
+            _evaluate(edges, members, count, target, mask, logistic, scores, residuals, curvature)
+            _dots(edges, members.rows, count, residuals, members.slopes)
+        else:
+            raise ArithmeticError("the lasso did not converge")
+        for m in range(count):
+            coefficients[index, members.slots[m]] = members.values[m]
+            members.slopes[m] += penalty * members.signs[m]
+        for i in range(n):
+            all_scores[index, i] = scores[i]
+        if members.slots[:count].max() >= reserve:
+            break
+    return coefficients[: index + 1], all_scores[: index + 1], all_residuals[: index + 1]
+
+
+@kernel
+def _admit(
+    edges: Floats32,
+    working: Ints,
+    members: _Members,
+    count: int,
+    pulls: Floats32,
+    residuals: Floats,
+    curvature: Floats,
+    penalty: float,
+    scratch: Floats,
+) -> int:
+    """Let in the edges that break optimality most. Returns the new count."""
+    for m in range(count):
+        pulls[members.slots[m]] = 0
+    limit = penalty * (1 + TOLERANCE)
+    candidates = np.nonzero(np.abs(pulls) > limit)[0]
+    stop = min(count + _MAX_ENTRANTS, len(members.rows))
+    for _ in range(len(candidates)):
+        if count == stop:
+            break
+        slot = candidates[0]
+        for other in candidates:
+            if abs(pulls[other]) > abs(pulls[slot]):
+                slot = other
+        pulls[slot] = 0
+        row, pull, square = working[slot], 0.0, 0.0
+        for i in range(len(residuals)):
+            pull += edges[row, i] * residuals[i]
+            scratch[i] = edges[row, i] * curvature[i]
+            square += scratch[i] * edges[row, i]
+        if abs(pull) <= limit:  # single precision was mistaken
+            continue
+        column = members.factor[count]  # a row not yet in use
+        _dots(edges, members.rows, count, scratch[: len(residuals)], column)
+        _solve_lower(members.factor, count, column)
+        pivot = square
+        for m in range(count):
+            members.factor[m, count] = column[m]
+            pivot -= column[m] * column[m]
+        # An edge that the members already span gets a tiny pivot. The next step then runs along
+        # the direction that changes no score, until it has pushed another edge out.
+        members.factor[count, count] = np.sqrt(max(pivot, _SMALLEST_PIVOT * square))
+        members.slots[count], members.rows[count] = slot, row
+        members.signs[count], members.values[count] = np.sign(pull), 0.0
+        members.slopes[count] = pull - penalty * np.sign(pull)
+        count += 1
+        if pivot < _SMALLEST_PIVOT * square:
+            break
+    return count
+
+
+@kernel
+def _step(members: _Members, count: int, gain: float, direction: Floats) -> int:
+    """Minimise the quadratic model, dropping each edge that reaches zero on the way."""
+    while True:
+        for m in range(count):
+            direction[m] = gain * members.slopes[m]
+        _solve_lower(members.factor, count, direction)
+        _solve_upper(members.factor, count, direction)
+        length, leaving = 1.0, 0
+        for m in range(1, count):
+            if (members.values[m] + length * direction[m]) * members.signs[m] < 0:
+                length, leaving = max(-members.values[m] / direction[m], 0.0), m
+        for m in range(count):
+            members.values[m] += length * direction[m]
+            members.slopes[m] *= 1 - length
+        if not leaving:
+            return count
+        _drop(members, count, leaving)
+        count -= 1
+
+
+@kernel
+def _drop(members: _Members, count: int, leaving: int) -> None:
+    factor, last, one = members.factor, uint64(count - 1), uint64(1)
+    for m in range(leaving):
+        row = factor[m]
+        for j in range(uint64(leaving), last):
+            row[j] = row[j + one]
+    for m in range(leaving, count - 1):
+        members.slots[m], members.rows[m] = members.slots[m + 1], members.rows[m + 1]
+        members.signs[m], members.values[m] = members.signs[m + 1], members.values[m + 1]
+        members.slopes[m] = members.slopes[m + 1]
+    # Givens rotations restore the triangle. `carried` is the row that each passes to the next.
+    carried = factor[leaving].copy()
+    for m in range(leaving, count - 1):
+        upper, lower = factor[m], factor[m + 1]
+        inverse = 1 / np.sqrt(carried[m + 1] ** 2 + lower[m + 1] ** 2)
+        cosine, sine = carried[m + 1] * inverse, lower[m + 1] * inverse
+        for j in range(uint64(m), last):
+            a, b = carried[j + one], lower[j + one]
+            upper[j] = cosine * a + sine * b
+            carried[j + one] = cosine * b - sine * a
+
+
+@kernel
+def _factorise(edges: Floats32, members: _Members, count: int, curvature: Floats) -> None:
+    roots = np.sqrt(curvature)
+    rooted = np.empty((count, len(roots)))
+    for m in range(count):
+        row = members.rows[m]
+        for i in range(len(roots)):
+            rooted[m, i] = edges[row, i] * roots[i]
+    hessian = rooted @ rooted.T
+    for m in range(count):
+        hessian[m, m] *= 1 + _SMALLEST_PIVOT
+    lower = np.linalg.cholesky(hessian)
+    for m in range(count):
+        for j in range(m, count):
+            members.factor[m, j] = lower[j, m]
+
+
+@kernel
+def _solve_lower(factor: Floats, count: int, vector: Floats) -> None:
+    for m in range(count):
+        solved = vector[m] / factor[m, m]
+        vector[m] = solved
+        for j in range(uint64(m + 1), uint64(count)):
+            vector[j] -= solved * factor[m, j]
+
+
+@kernel
+def _solve_upper(factor: Floats, count: int, vector: Floats) -> None:
+    for m in range(count - 1, -1, -1):
+        known = 0.0
+        for j in range(uint64(m + 1), uint64(count)):
+            known += factor[m, j] * vector[j]
+        vector[m] = (vector[m] - known) / factor[m, m]
+
+
+@kernel
+def _evaluate(
+    edges: Floats32,
+    members: _Members,
+    count: int,
+    target: Floats,
+    mask: Floats,
+    logistic: bool,
+    scores: Floats,
+    residuals: Floats,
+    curvature: Floats,
+) -> None:
+    rows, values, n = members.rows, members.values, len(scores)
+    scores[:] = 0
+    for m in range(0, count - 3, 4):
+        a, b, c, d = rows[m], rows[m + 1], rows[m + 2], rows[m + 3]
+        va, vb, vc, vd = values[m], values[m + 1], values[m + 2], values[m + 3]
+        for i in range(n):
+            scores[i] += va * edges[a, i] + vb * edges[b, i] + vc * edges[c, i] + vd * edges[d, i]
+    for m in range(count // 4 * 4, count):
+        a, va = rows[m], values[m]
+        for i in range(n):
+            scores[i] += va * edges[a, i]
+    if logistic:
+        for i in range(n):
+            chance = 1 / (1 + np.exp(-scores[i]))
+            residuals[i] = mask[i] * (target[i] - chance)
+            curvature[i] = mask[i] * max(chance * (1 - chance), 1e-10)
+    else:
+        for i in range(n):
+            residuals[i] = mask[i] * (target[i] - scores[i])
+
+
+@kernel
+def _dots(
+    edges: Floats32, rows: Ints, count: int, vector: Floats | Floats32, out: Floats | Floats32
+) -> None:
+    """Products of the first rows with a vector, in its precision, four rows at a time."""
+    zero = vector.dtype.type(0)
+    for m in range(0, count, 4):
+        m1, m2, m3 = min(m + 1, count - 1), min(m + 2, count - 1), min(m + 3, count - 1)
+        a, b, c, d = rows[m], rows[m1], rows[m2], rows[m3]
+        sum_a = sum_b = sum_c = sum_d = zero
+        for i in range(len(vector)):
+            sum_a += edges[a, i] * vector[i]
+            sum_b += edges[b, i] * vector[i]
+            sum_c += edges[c, i] * vector[i]
+            sum_d += edges[d, i] * vector[i]
+        out[m], out[m1], out[m2], out[m3] = sum_a, sum_b, sum_c, sum_d

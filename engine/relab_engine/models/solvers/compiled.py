@@ -1,0 +1,20 @@
+"""How every Numba kernel is compiled.
+
+Numba's cache notices a change only in a kernel's own file, so kernels that call each other
+share a file.
+"""
+
+from collections.abc import Callable
+from typing import TypeVar, cast
+
+import numba
+
+_Function = TypeVar("_Function", bound=Callable[..., object])
+
+
+def kernel(function: _Function) -> _Function:
+    """Compile on first use and cache on disk. Sums may be reordered; NaN keeps its meaning."""
+    compile_ = numba.njit(
+        cache=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz", "arcp"}
+    )
+    return cast(_Function, compile_(function))

@@ -1,0 +1,126 @@
+"""Sums of the edges that pass each correlation threshold, in every inner training set.
+
+A training set's correlations come from the half's sums less the fold's. Each edge is added once,
+to the bin of the strictest threshold that it passes, and running sums over bins give the rest.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from relab_engine.arrays import Floats, Floats32, Ints
+from relab_engine.models.design import Design
+from relab_engine.models.solvers.compiled import kernel
+from relab_engine.models.solvers.layout import aligned_zeros, padded, transpose_into
+
+Bins = NDArray[np.int16]
+
+_CELLS = 2048  # of the table that maps |r| to a first guess at its bin
+_CONSTANT = 1e-5  # a variance this small beside the sum of squares is rounding
+
+
+def bin_edges(
+    design: Design, targets: Floats, folds: Ints, critical_r: Floats
+) -> tuple[Floats32, Bins]:
+    """Sums (targets x sets x sign x thresholds x subjects) and the half's bins (targets x edges).
+
+    `critical_r` has a falling row for each inner training set and a last for the whole half.
+    Bins of negative edges follow those of positive ones; -1 marks an edge with no correlation.
+    """
+    n_sets, n_thresholds = critical_r.shape
+    sums = aligned_zeros(len(targets), n_sets, 2 * n_thresholds, padded(len(folds)))
+    bins = np.empty((len(targets), design.n_edges), np.int16)
+    cell_tops = np.arange(1, _CELLS + 2) / _CELLS
+    guesses = np.array([np.searchsorted(-row, -cell_tops) for row in critical_r], np.uint8)
+
+    in_set = folds != np.arange(n_sets)[:, None]
+    sizes = in_set.sum(axis=1)
+    means = targets @ in_set.T / sizes
+    squares = targets**2 @ in_set.T
+    spreads = squares - sizes * means**2
+    scales = 1 / np.sqrt(np.where(spreads > 1e-12 * squares, spreads, np.inf))
+    moments = tuple(array.astype(np.float32) for array in (targets, sizes, means, scales))
+    critical = critical_r.astype(np.float32)
+    by_edge = aligned_zeros(design.block_width, sums.shape[-1])
+    for edges, block in design.blocks():
+        transpose_into(block, by_edge)
+        correlations = _correlations(block, folds, *moments)
+        bins[:, edges] = _add_to_bins(by_edge, correlations, critical, guesses, sums)
+
+    by_sign = sums.reshape(len(targets), n_sets, 2, n_thresholds, -1)
+    for threshold in range(1, n_thresholds):
+        by_sign[..., threshold, :] += by_sign[..., threshold - 1, :]
+    return by_sign[..., : len(folds)], bins
+
+
+@kernel
+def _correlations(
+    block: Floats32,
+    folds: Ints,
+    targets: Floats32,
+    sizes: Floats32,
+    means: Floats32,
+    scales: Floats32,
+) -> Floats32:
+    """Targets x sets x edges."""
+    n_sets, width = len(sizes), block.shape[1]
+    # Sums of x, of x squared and of x times each target: first per fold, then per training set.
+    sums = np.zeros((2 + len(targets), n_sets, width), np.float32)
+    for i in range(len(folds)):
+        values, plain, squares = block[i], sums[0, folds[i]], sums[1, folds[i]]
+        for j in range(width):
+            plain[j] += values[j]
+            squares[j] += values[j] * values[j]
+        for t in range(len(targets)):
+            cross, y = sums[2 + t, folds[i]], targets[t, i]
+            for j in range(width):
+                cross[j] += values[j] * y
+    for kind in range(len(sums)):
+        whole = sums[kind, n_sets - 1]
+        for s in range(n_sets - 1):
+            for j in range(width):
+                whole[j] += sums[kind, s, j]
+        for s in range(n_sets - 1):
+            for j in range(width):
+                sums[kind, s, j] = whole[j] - sums[kind, s, j]
+    scale = np.empty(width, np.float32)
+    for s in range(n_sets):
+        plain, squares, whole = sums[0, s], sums[1, s], sums[1, n_sets - 1]
+        for j in range(width):
+            spread = squares[j] - plain[j] * plain[j] / sizes[s]
+            varies = spread > np.float32(_CONSTANT) * whole[j]
+            scale[j] = np.float32(1) / np.sqrt(spread) if varies else np.float32(0)
+        for t in range(len(targets)):
+            cross, mean, target_scale = sums[2 + t, s], means[t, s], scales[t, s]
+            for j in range(width):
+                cross[j] = (cross[j] - plain[j] * mean) * scale[j] * target_scale
+    return sums[2:]
+
+
+@kernel
+def _add_to_bins(
+    by_edge: Floats32,
+    correlations: Floats32,
+    critical: Floats32,
+    guesses: NDArray[np.uint8],
+    sums: Floats32,
+) -> Bins:
+    n_targets, n_sets, width = correlations.shape
+    n_thresholds = critical.shape[1]
+    bins = np.empty((n_targets, width), np.int16)
+    for t in range(n_targets):
+        for s in range(n_sets):  # the whole half comes last, so its bins are the ones returned
+            for j in range(width):
+                r = correlations[t, s, j]
+                size = min(abs(r), np.float32(1))
+                index = np.uint32(guesses[s, np.uint32(size * np.float32(_CELLS))])
+                index += np.uint32(size < critical[s, index])  # one step, with no branch to miss
+                while size < critical[s, index]:
+                    index += np.uint32(1)
+                bins[t, j] = np.int64(index) + n_thresholds * (r < 0) if r != 0 else -1
+            totals = sums[t, s]
+            for j in range(width):
+                chosen = bins[t, j]
+                if chosen >= 0:
+                    for i in range(by_edge.shape[1]):
+                        totals[chosen, i] += by_edge[j, i]
+    return bins

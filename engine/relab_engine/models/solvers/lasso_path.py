@@ -1,0 +1,196 @@
+"""Exact lasso paths of all inner folds in lockstep.
+
+Each path solves a stretch of penalties on a small working set of edges. One matrix product then
+gives every edge's pull (its product with the residual, over the penalty) at the end of every
+stretch. A solution is optimal where no pull exceeds 1. Inside a stretch, pulls are bounded from
+those at its two ends, and computed only where the bound allows more than 1. A path keeps what is
+proven optimal, and goes on from there with a new working set.
+"""
+
+from functools import lru_cache
+
+import numpy as np
+
+from relab_engine.arrays import Floats, Floats32, Ints
+from relab_engine.models.design import TILE, Design
+from relab_engine.models.solvers.active_set import TOLERANCE, solve_stretch
+from relab_engine.models.solvers.compiled import kernel
+from relab_engine.models.solvers.layout import aligned_zeros, padded, transpose_into
+
+_FIRST_STRETCH, _LONGEST_STRETCH = 6, 24  # penalties
+_CANDIDATES = 2  # edges in a working set beyond the model's own, for each subject
+_TRUSTED = 0.5  # the share of those that may enter before a stretch ends early
+
+
+class Edges:
+    """The centred training half, laid out for both of the lasso's needs."""
+
+    def __init__(self, design: Design) -> None:
+        n_subjects, self.count = len(design.train), design.n_edges
+        # A row for each edge and a last one for the intercept: what working sets read.
+        self.rows = aligned_zeros(self.count + 1, padded(n_subjects))
+        self.rows[-1, :n_subjects] = 1
+        # Subjects x TILE pieces, which BLAS multiplies without first copying them.
+        self._tiles = aligned_zeros(-(-self.count // TILE), n_subjects, TILE)
+        for edges, block in design.blocks():
+            transpose_into(block, self.rows[edges])
+            for start in range(0, block.shape[1], TILE):
+                piece = block[:, start : start + TILE]
+                self._tiles[(edges.start + start) // TILE, :, : piece.shape[1]] = piece
+        self.norms = np.sqrt(np.vecdot(self.rows[:-1], self.rows[:-1]))
+
+    def products(self, vectors: Floats32) -> Floats32:
+        """Each vector over the subjects, times every edge."""
+        n_tiles, n_subjects, _ = self._tiles.shape
+        products = np.empty((len(vectors), n_tiles, TILE), np.float32)
+        np.matmul(vectors[:, :n_subjects], self._tiles, out=products.swapaxes(0, 1))
+        return products.reshape(len(vectors), -1)
+
+
+edges_of = lru_cache(maxsize=1)(Edges)  # twice the size of the half, so only the last is kept
+
+
+class Path:
+    """One training set's solutions, for as many penalties as are proven so far."""
+
+    def __init__(
+        self, edges: Edges, target: Floats, mask: Floats, logistic: bool, grid: Floats
+    ) -> None:
+        self._edges, self._logistic = edges, logistic
+        padding = np.zeros(edges.rows.shape[1] - len(target))
+        self._target, self._mask = np.r_[target, padding], np.r_[mask, padding]
+        self._penalties = grid * mask.sum()
+        mean = target @ mask / mask.sum()
+        self._working = np.array([edges.count])
+        self._start = np.array([np.log(mean / (1 - mean)) if logistic else mean])
+        # Duals are residuals over their penalties. The anchor is the last with known pulls.
+        self.anchor = (self._mask * (self._target - mean) / self._penalties[0]).astype(np.float32)
+        self._stretch = _FIRST_STRETCH
+        self.solutions: list[tuple[Ints, Floats]] = []  # rows and coefficients, intercept first
+        self.scores = np.empty((len(grid), len(self._target)))
+
+    @property
+    def finished(self) -> bool:
+        return len(self.solutions) == len(self._penalties)
+
+    def begin(self, anchor_pulls: Floats32) -> None:
+        self._anchor_pulls = anchor_pulls
+        self._promise = np.abs(anchor_pulls[: self._edges.count])
+
+    def advance(self) -> Floats32:
+        """Solve a stretch on the model's edges and promising others. Returns its last dual."""
+        done = len(self.solutions)
+        kept = self._start != 0
+        kept[0] = True
+        members = self._working[kept]
+        self._promise[members[1:]] = -1
+        others = _highest(self._promise, _CANDIDATES * len(self._target))
+        self._working = np.concatenate([members, others])
+        complete = len(self._working) > self._edges.count
+        penalties = self._penalties[done : None if complete else done + self._stretch]
+        self._coefficients, scores, residuals = solve_stretch(
+            self._edges.rows,
+            self._working,
+            np.concatenate([self._start[kept], np.zeros(len(others))]),
+            self._target,
+            self._mask,
+            self._logistic,
+            penalties,
+            len(members) + int(len(others) * (1 if complete else _TRUSTED)),
+        )
+        self.scores[done : done + len(scores)] = scores
+        self._duals = residuals / penalties[: len(scores), None].astype(np.float32)
+        last: Floats32 = self._duals[-1]
+        return last
+
+    def prove(self, last_pulls: Floats32) -> None:
+        """Keep the solutions before the first that an edge outside the working set breaks."""
+        proven, self._promise = _check(
+            self._edges.rows,
+            self._edges.norms,
+            self._working,
+            self._duals,
+            _mixes(self._duals, self.anchor),
+            self._anchor_pulls,
+            last_pulls,
+        )
+        grown = min(2 * self._stretch, _LONGEST_STRETCH)
+        self._stretch = grown if 2 * proven >= len(self._duals) else max(1, len(self._duals) // 2)
+        self.solutions += [(self._working, row) for row in self._coefficients[:proven]]
+        self._start = self._coefficients[min(proven, len(self._duals) - 1)]
+        self.anchor, self._anchor_pulls = self._duals[-1], last_pulls
+
+
+def follow(edges: Edges, paths: list[Path]) -> None:
+    first_pulls = edges.products(np.array([path.anchor for path in paths]))
+    for path, pulls in zip(paths, first_pulls, strict=True):
+        path.begin(pulls)
+    while paths := [path for path in paths if not path.finished]:
+        last_pulls = edges.products(np.array([path.advance() for path in paths]))
+        for path, pulls in zip(paths, last_pulls, strict=True):
+            path.prove(pulls)
+
+
+def _highest(values: Floats32, count: int) -> Ints:
+    """The places of about `count` of the highest values, highest first; none that is negative."""
+    floor = 0.0
+    if count < len(values) // 2:
+        stride = max(1, count // 32)  # a sample finds the cut-off well enough
+        rank = count // stride
+        floor = max(floor, np.partition(values[::stride], -rank)[-rank])
+    places = np.flatnonzero(values >= floor)
+    return places[np.argsort(-values[places])]
+
+
+def _mixes(duals: Floats32, anchor: Floats32) -> Floats32:
+    """Each dual as a mix of the last and the anchor: their two shares, and the remainder's norm."""
+    ends = np.array([duals[-1], anchor], np.float64)
+    gram = ends @ ends.T
+    gram += (1e-6 * np.trace(gram) + 1e-30) * np.eye(2)  # the two can be parallel
+    shares = duals @ np.linalg.solve(gram, ends).T
+    remainders = duals - shares @ ends
+    return np.column_stack((shares, np.sqrt(np.vecdot(remainders, remainders)))).astype(np.float32)
+
+
+@kernel
+def _check(
+    rows: Floats32,
+    norms: Floats32,
+    working: Ints,
+    duals: Floats32,
+    mixes: Floats32,
+    anchor_pulls: Floats32,
+    last_pulls: Floats32,
+) -> tuple[int, Floats32]:
+    """How many of the duals are proven, and how promising each edge is for the next stretch."""
+    n_duals, n = duals.shape
+    bounds, promise = np.zeros(len(norms), np.float32), np.abs(last_pulls[: len(norms)])
+    for first in range(0, len(norms), 1024):
+        bound, norm = bounds[first : first + 1024], norms[first:]
+        at_last, at_anchor = last_pulls[first:], anchor_pulls[first:]
+        for d in range(n_duals):
+            of_last, of_anchor, remainder = mixes[d, 0], mixes[d, 1], mixes[d, 2]
+            for j in range(len(bound)):
+                value = abs(of_last * at_last[j] + of_anchor * at_anchor[j]) + remainder * norm[j]
+                bound[j] = value if value > bound[j] else bound[j]
+    for row in working[1:]:
+        bounds[row] = 0
+    suspects = np.nonzero(bounds > 1)[0]
+
+    proven = n_duals
+    gathered, by_subject = np.empty((128, n), np.float32), np.ascontiguousarray(duals.T)
+    for first in range(0, len(suspects), len(gathered)):
+        batch = suspects[first : first + len(gathered)]
+        for s in range(len(batch)):
+            row = batch[s]
+            for i in range(n):
+                gathered[s, i] = rows[row, i]
+        pulls = gathered[: len(batch)] @ by_subject
+        for s in range(len(batch)):
+            for d in range(n_duals):
+                if abs(pulls[s, d]) > 1 + TOLERANCE:
+                    proven = min(proven, d)
+                    # The sooner an edge breaks in, the more it is needed.
+                    promise[batch[s]] = abs(pulls[s, d]) + 1000 * (n_duals - d)
+                    break
+    return proven, promise

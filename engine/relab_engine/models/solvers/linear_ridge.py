@@ -1,0 +1,141 @@
+"""Exact k-fold errors of ridge regression, for all penalties and targets at once."""
+
+from functools import cache
+
+import numpy as np
+
+from relab_engine.arrays import Floats, Ints
+from relab_engine.models.solvers.compiled import kernel
+from relab_engine.models.solvers.spectrum import Spectrum, decompose
+
+_SMALL_FOLD = 32  # subjects; beyond it, LAPACK beats solving all penalties in step
+_FEW_TARGETS = 16
+_EXACT = 1e-12  # singular values below this share of the largest are dropped
+_VALUES_AT_ONCE = 150_000  # residuals, which should stay in the processor's cache
+
+
+def held_out_errors(spectrum: Spectrum, centred: Floats, folds: Ints, penalties: Floats) -> Floats:
+    """Squared errors summed over all held-out subjects: targets x penalties.
+
+    A fold's held-out residuals are its in-sample ones, solved against its block of I - H.
+    """
+    n_subjects, rank = spectrum.vectors.shape
+    members = np.split(np.argsort(folds, kind="stable"), np.cumsum(np.bincount(folds))[:-1])
+    largest = max(map(len, members))
+    shrinkage = spectrum.values[:, None] / (spectrum.values[:, None] + penalties)
+    projected = spectrum.vectors.T @ centred.T
+    refit = largest > max(_SMALL_FOLD, rank / 3)
+    if not refit and rank and (largest > _SMALL_FOLD or len(centred) > _FEW_TARGETS):
+        return _in_few_curves(spectrum.vectors, shrinkage, projected, centred, members)
+
+    errors = np.zeros((len(centred), len(penalties)))
+    if not refit:
+        fitted = (projected[:, :, None] * shrinkage[:, None, :]).reshape(rank, errors.size)
+    for rows in members:
+        vectors, observed = spectrum.vectors[rows], centred.T[rows]
+        if refit:
+            residuals = _by_refitting(spectrum, vectors, projected, observed, penalties)
+        else:
+            residuals = observed[:, :, None] - (vectors @ fitted).reshape(len(rows), *errors.shape)
+            row, column = _lower_triangle(len(rows))
+            hat = 1 / n_subjects + (vectors[row] * vectors[column]) @ shrinkage
+            _solve_in_step((row == column)[:, None] - hat, residuals)
+        errors += np.einsum("itp,itp->tp", residuals, residuals)
+    return errors
+
+
+@cache
+def _lower_triangle(size: int) -> tuple[Ints, Ints]:
+    row, column = np.tril_indices(size)
+    return row, column
+
+
+def _in_few_curves(
+    vectors: Floats, shrinkage: Floats, projected: Floats, centred: Floats, members: list[Ints]
+) -> Floats:
+    """Every component's shrinkage is a mix of the same twenty or so curves over the penalties.
+
+    So the large products are formed for each curve, and only then mixed for each penalty.
+    """
+    left, singular, curves = np.linalg.svd(shrinkage, full_matrices=False)
+    kept = singular > _EXACT * singular[0]
+    shares, mix = (left * singular)[:, kept].T, np.ascontiguousarray(curves[kept].T)
+    (n_subjects, _), n_penalties = vectors.shape, len(mix)
+    with_target = np.c_[-mix, np.ones(n_penalties)]
+    errors = np.zeros((n_penalties, len(centred)))
+    for size in sorted({len(rows) for rows in members}):
+        alike = np.array([rows for rows in members if len(rows) == size])
+        for rows in np.array_split(alike, -(-len(alike) // max(1, _SMALL_FOLD // size))):
+            scaled = vectors[rows] * shares[:, None, None, :]  # curves x folds x size x rank
+            hat = np.tensordot(mix, scaled @ vectors[rows].swapaxes(1, 2), axes=1)
+            inverses = np.linalg.inv(np.eye(size) - 1 / n_subjects - hat)
+            step = max(32, _VALUES_AT_ONCE // (n_penalties * rows.size))
+            fitted = scaled.reshape(-1, len(projected)) @ projected
+            terms = np.concatenate([fitted, centred.T[rows.ravel()]]).reshape(
+                -1, rows.size, len(centred)
+            )
+            for start in range(0, len(centred), step):
+                some = slice(start, start + step)
+                in_sample = np.tensordot(with_target, terms[..., some], axes=1)
+                in_sample = in_sample.reshape(n_penalties, *rows.shape, -1)
+                residuals = inverses * in_sample if size == 1 else inverses @ in_sample
+                errors[:, some] += np.einsum("pfit,pfit->pt", residuals, residuals)
+    return errors.T
+
+
+def _by_refitting(
+    spectrum: Spectrum, vectors: Floats, projected: Floats, observed: Floats, penalties: Floats
+) -> Floats:
+    """For a fold that is large beside the rank: take it out of the half's sums, and decompose."""
+    n_train = len(spectrum.vectors) - len(vectors)
+    roots = np.sqrt(spectrum.values)
+    features = vectors * roots
+    feature_mean, target_mean = -features.sum(axis=0) / n_train, -observed.sum(axis=0) / n_train
+    training = decompose(
+        np.diag(spectrum.values)
+        - features.T @ features
+        - n_train * np.outer(feature_mean, feature_mean)
+    )
+    cross = (
+        roots[:, None] * projected
+        - features.T @ observed
+        - n_train * np.outer(feature_mean, target_mean)
+    )
+    weights = (training.vectors.T @ cross)[:, :, None] / np.add.outer(training.values, penalties)[
+        :, None
+    ]
+    predicted = np.tensordot((features - feature_mean) @ training.vectors, weights, axes=1)
+    residuals: Floats = (observed - target_mean)[:, :, None] - predicted
+    return residuals
+
+
+@kernel
+def _solve_in_step(lower: Floats, sides: Floats) -> None:
+    """Gaussian elimination of small positive definite systems, one for each last index.
+
+    `lower` holds their lower triangles row by row; `sides` becomes the solutions.
+    """
+    size, n_sides, n_systems = sides.shape
+    ratio = np.empty(n_systems)
+    for pivot in range(size):
+        diagonal = pivot * (pivot + 3) // 2
+        for row in range(pivot + 1, size):
+            start = row * (row + 1) // 2
+            for s in range(n_systems):
+                ratio[s] = lower[start + pivot, s] / lower[diagonal, s]
+            for column in range(pivot + 1, row + 1):
+                source = column * (column + 1) // 2 + pivot
+                for s in range(n_systems):
+                    lower[start + column, s] -= ratio[s] * lower[source, s]
+            for side in range(n_sides):
+                for s in range(n_systems):
+                    sides[row, side, s] -= ratio[s] * sides[pivot, side, s]
+    for pivot in range(size - 1, -1, -1):
+        start = pivot * (pivot + 1) // 2
+        for side in range(n_sides):
+            for s in range(n_systems):
+                ratio[s] = sides[pivot, side, s] / lower[start + pivot, s]
+                sides[pivot, side, s] = ratio[s]
+            for row in range(pivot):
+                for s in range(n_systems):
+                    sides[row, side, s] -= lower[start + row, s] * ratio[s]

@@ -1,0 +1,146 @@
+"""The logistic ridge path of all inner folds in lockstep.
+
+Newton's method runs in the half's principal components. Each fold's step comes from conjugate
+gradients under one preconditioner that all folds share, so the work is a few matrix products.
+"""
+
+import numpy as np
+from scipy.linalg import lapack
+
+from relab_engine.arrays import Floats, Floats32
+from relab_engine.models.solvers.compiled import kernel
+from relab_engine.models.solvers.spectrum import Spectrum
+
+_SCORE_TOLERANCE = 1e-6  # log odds
+_RELATIVE_RESIDUAL = 0.01  # at which conjugate gradients stop
+_SAFE_STEP = 0.5  # log odds; a longer Newton step is damped
+_MAX_NEWTON_STEPS = 200
+_REFRESH_AFTER = 24  # conjugate gradient iterations under one preconditioner
+# The next point of a smooth curve from its last few, newest first.
+_EXTRAPOLATION = (
+    [1.0],
+    [2.0, -1.0],
+    [3.0, -3.0, 1.0],
+    [4.0, -6.0, 4.0, -1.0],
+    [5.0, -10.0, 10.0, -5.0, 1.0],
+)
+
+
+def logistic_path(
+    spectrum: Spectrum, labels: Floats, masks: Floats, penalties: Floats
+) -> tuple[Floats, Floats]:
+    """Scores (penalties x masks x subjects), and the last mask's coefficients for each penalty.
+
+    Coefficients are the intercept, then the weights of the principal components. Penalties fall
+    in equal ratios.
+    """
+    features = np.c_[np.ones(len(labels)), spectrum.vectors * np.sqrt(spectrum.values)]
+    penalised = np.r_[0.0, np.ones(len(spectrum.values))]
+    share = masks @ labels / masks.sum(axis=1)
+    start = np.zeros((len(masks), len(penalised)))
+    start[:, 0] = np.log(share / (1 - share))
+
+    solver = _Newton(features, labels, masks)
+    scores = np.empty((len(penalties), *masks.shape))
+    path = np.empty((len(penalties), *start.shape))
+    for index, penalty in enumerate(penalties):
+        if index:
+            recent = _EXTRAPOLATION[min(index, len(_EXTRAPOLATION)) - 1][::-1]
+            start = np.tensordot(recent, path[index - len(recent) : index], axes=1)
+        path[index], scores[index] = solver.minimise(start, penalty * penalised)
+    return scores, path[:, -1]
+
+
+class _Newton:
+    def __init__(self, features: Floats, labels: Floats, masks: Floats) -> None:
+        self._features = features
+        self._labels = labels
+        self._masks = masks
+        self._iterations = _REFRESH_AFTER
+
+    def minimise(self, coefficients: Floats, penalty: Floats) -> tuple[Floats, Floats]:
+        scores = coefficients @ self._features.T
+        for _ in range(_MAX_NEWTON_STEPS):
+            chance = 0.5 + 0.5 * np.tanh(0.5 * scores)
+            curvature = self._masks * chance * (1 - chance)
+            downhill = (self._masks * (self._labels - chance)) @ self._features
+            downhill -= penalty * coefficients
+            if self._iterations >= _REFRESH_AFTER:
+                self._precondition(curvature.mean(axis=0), penalty)
+            step, iterations = _conjugate_gradients(
+                self._narrow, self._inverse, self._scale, curvature, penalty, downhill
+            )
+            self._iterations += iterations
+            change = step @ self._features.T
+            longest = np.abs(change).max()
+            length = 1.0 if longest < _SAFE_STEP else np.log1p(longest) / longest
+            coefficients = coefficients + length * step
+            scores += length * change
+            # What is left after a step is the linear solver's error plus Newton's own.
+            if longest * (_RELATIVE_RESIDUAL + longest) < _SCORE_TOLERANCE:
+                return coefficients, scores
+        raise ArithmeticError("logistic ridge did not converge")
+
+    def _precondition(self, curvature: Floats, penalty: Floats) -> None:
+        """Invert the folds' mean Hessian, scaled to a unit diagonal to suit single precision."""
+        rooted = self._features * np.sqrt(curvature)[:, None]
+        self._scale = 1 / np.sqrt(np.einsum("ij,ij->j", rooted, rooted) + penalty)
+        rooted = (rooted * self._scale).astype(np.float32)
+        hessian = rooted.T @ rooted
+        np.fill_diagonal(hessian, 1 + 1e-5)  # rounding must not make it indefinite
+        factor, _ = lapack.spotrf(hessian.T, lower=True, overwrite_a=True)
+        half_inverse, _ = lapack.strtri(factor, lower=True, overwrite_c=True)
+        self._inverse = half_inverse.T @ half_inverse
+        self._narrow = (self._features * self._scale).astype(np.float32)
+        self._iterations = 0
+
+
+@kernel
+def _conjugate_gradients(
+    features: Floats32,
+    inverse: Floats32,
+    scale: Floats,
+    curvature: Floats,
+    penalty: Floats,
+    downhill: Floats,
+) -> tuple[Floats, int]:
+    """Each fold's Newton step, and the number of iterations. Works in scaled coordinates."""
+    n_folds, size = downhill.shape
+    weights, diagonal = curvature.astype(np.float32), (penalty * scale * scale).astype(np.float32)
+    residual = (downhill * scale).astype(np.float32)
+    step, direction = np.zeros((n_folds, size)), np.zeros_like(residual)
+    energy, goal = np.ones(n_folds), np.zeros(n_folds)
+    for iteration in range(size + 100):
+        guess = residual @ inverse
+        done = True
+        for fold in range(n_folds):
+            now = _dot(residual[fold], guess[fold])
+            if iteration == 0:
+                goal[fold] = now * _RELATIVE_RESIDUAL**2
+            done &= now <= goal[fold]
+            keep = np.float32(now / energy[fold] if energy[fold] > 0 else 0.0)
+            energy[fold] = now
+            for j in range(size):
+                direction[fold, j] = guess[fold, j] + keep * direction[fold, j]
+        if done:
+            break
+        pushed = direction @ features.T
+        pushed *= weights
+        curved = pushed @ features
+        for fold in range(n_folds):
+            for j in range(size):
+                curved[fold, j] += diagonal[j] * direction[fold, j]
+            bend = _dot(direction[fold], curved[fold])
+            length = np.float32(energy[fold] / bend if bend > 0 else 0.0)
+            for j in range(size):
+                step[fold, j] += length * direction[fold, j] * scale[j]
+                residual[fold, j] -= length * curved[fold, j]
+    return step, iteration
+
+
+@kernel
+def _dot(first: Floats32, second: Floats32) -> float:
+    total = 0.0
+    for j in range(len(first)):
+        total += np.float64(first[j]) * second[j]
+    return total

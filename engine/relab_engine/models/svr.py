@@ -1,0 +1,54 @@
+"""Linear support vector regression with a heuristic C, and no tuning.
+
+The target is z-scored, and the centred edges are divided by their overall RMS.
+"""
+
+import numpy as np
+
+from relab_engine.arrays import Floats
+from relab_engine.models.maps import Combination
+from relab_engine.models.problem import Fit, Problem, Tuning
+from relab_engine.models.solvers.spectrum import Spectrum, spectrum_of
+
+_EPSILON = 0.1
+_TOLERANCE = 1e-5
+
+
+def fit(problem: Problem) -> Fit:
+    from sklearn.svm import SVR
+
+    spectrum, mean_square, c = _scales(problem)
+    rooted = spectrum.vectors * np.sqrt(spectrum.values / mean_square)
+    kernel = rooted @ rooted.T
+    duals = np.zeros_like(problem.targets)
+    intercepts = problem.targets.mean(axis=1, keepdims=True)
+    for dual, intercept, target in zip(duals, intercepts, problem.targets, strict=True):
+        if sd := target.std():
+            model = SVR(kernel="precomputed", C=c, epsilon=_EPSILON, tol=_TOLERANCE)
+            model.fit(kernel, (target - intercept) / sd)
+            dual[model.support_] = sd * model.dual_coef_[0] / mean_square
+            intercept += sd * model.intercept_
+    return _fit(problem, spectrum, duals, intercepts, c)
+
+
+def fit_squared(problem: Problem) -> Fit:
+    """With squared loss and no insensitive zone, SVR is ridge with the penalty 1 / 2C."""
+    spectrum, mean_square, c = _scales(problem)
+    means = problem.targets.mean(axis=1, keepdims=True)
+    components = (problem.targets - means) @ spectrum.vectors
+    duals = components / (spectrum.values + mean_square / (2 * c)) @ spectrum.vectors.T
+    return _fit(problem, spectrum, duals, means, c)
+
+
+def _scales(problem: Problem) -> tuple[Spectrum, float, float]:
+    spectrum = problem.design.shared(spectrum_of)
+    squared_norms = spectrum.vectors**2 @ spectrum.values
+    mean_square = squared_norms.mean() / problem.design.n_edges or 1.0
+    return spectrum, mean_square, 1 / (np.sqrt(squared_norms / mean_square).mean() or 1.0)
+
+
+def _fit(problem: Problem, spectrum: Spectrum, duals: Floats, intercepts: Floats, c: float) -> Fit:
+    weights = Combination(problem.design, duals)
+    train_scores = intercepts + (duals @ spectrum.vectors * spectrum.values) @ spectrum.vectors.T
+    tuning = Tuning(np.full(len(duals), c), np.zeros(len(duals), bool))
+    return Fit(weights, tuning, intercepts + weights.test_scores(), train_scores)

@@ -1,0 +1,31 @@
+"""Watching and cancelling a run from another process."""
+
+from dataclasses import replace
+
+from relab_engine.runs import slurm
+from relab_engine.runs.folder import RunFolder, Status
+
+LIVE = ("running", "queued")
+
+
+def true_status(folder: RunFolder) -> Status:
+    """status.json, corrected for a process that died before it could say so."""
+    held = folder.is_held()
+    status = folder.status()  # read second, as a run writes its last status before it lets go
+    if held:
+        return status if status.state == "running" else Status("running", "Preparing")
+    if status.state == "running" or (status.state == "queued" and not slurm.any_alive(status.jobs)):
+        return (
+            replace(status, state="interrupted") if folder.status() == status else folder.status()
+        )
+    return status
+
+
+def cancel(folder: RunFolder) -> None:
+    """Finished work is kept. A file carries the request, so it reaches other machines too."""
+    status = folder.status()
+    if folder.is_held():
+        folder.cancel_file.touch(0o600)
+    elif status.state == "queued":
+        slurm.cancel(status.jobs)
+        folder.write_status(replace(status, state="interrupted"))

@@ -1,0 +1,138 @@
+"""The run folder, which is a run's only state."""
+
+import fcntl
+import json
+import socket
+import time
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from relab_engine.errors import InputError, reading
+from relab_engine.files import UNFINISHED, private_folder, write_text
+
+FORMAT = 1
+_SILENT_FOR = 60  # seconds, after which a process on another machine counts as gone
+
+
+@dataclass(frozen=True)
+class Status:
+    state: str = "new"  # running, queued, finished, interrupted or failed
+    stage: str = ""
+    done: int = 0
+    total: int = 0
+    done_at_start: int = 0
+    started: float = 0.0  # when the stage began
+    updated: float = 0.0
+    host: str = ""
+    jobs: list[str] = field(default_factory=list)  # Slurm's
+
+    @property
+    def rate(self) -> float | None:
+        """Steps a second."""
+        steps, seconds = self.done - self.done_at_start, self.updated - self.started
+        return steps / seconds if steps > 0 and seconds > 0 else None
+
+    @property
+    def seconds_left(self) -> float | None:
+        return (self.total - self.done) / self.rate if self.rate else None
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.spec = path / "spec.toml"
+        self.provenance_file = path / "provenance.json"
+        self.tasks = path / "tasks"
+        self.facts = path / "facts.zip"
+        self.closing = path / "closing.zip"
+        self.private = path / "private"
+        self.work = self.private / "work"
+        self.lock = self.private / "lock"
+        self.log = self.private / "log.txt"
+        self.launch_spec = self.private / "launch.toml"
+        self.error_file = self.private / "error.txt"  # messages can name subjects
+        self.cancel_file = self.private / "cancel"
+        self._status = path / "status.json"
+
+    @property
+    def is_run(self) -> bool:
+        with suppress(OSError, ValueError, TypeError):
+            return "relab_format" in json.loads(self.provenance_file.read_bytes())
+        return False
+
+    def provenance(self) -> dict[str, Any]:
+        if not self.is_run:
+            raise InputError(f"{self.path} is not a relab run: it has no provenance.json of one.")
+        with reading(self.provenance_file, "JSON"):
+            provenance: dict[str, Any] = json.loads(self.provenance_file.read_bytes())
+            if provenance["relab_format"] > FORMAT:
+                raise InputError(f"{self.path} was written by a newer relab. Upgrade to open it.")
+        return provenance
+
+    def check_usable(self) -> None:
+        """A folder is written into only if it is a run, or holds nothing of anyone's."""
+        if self.is_run or not self.path.exists():
+            return
+        ours = {self.private, self.lock, self.log, self.launch_spec, self.cancel_file}
+        with reading(self.path, "a folder"):
+            is_empty = self.path.is_dir() and all(
+                entry in ours or entry.name.startswith(UNFINISHED) for entry in self.path.rglob("*")
+            )
+        if not is_empty:
+            raise InputError(
+                f"{self.path} exists and is not a relab run, so nothing is written there. "
+                "Choose another folder with output or --output.",
+                ("output",),
+            )
+
+    def create(self) -> None:
+        self.check_usable()
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            private_folder(self.private)
+            if not self.lock.exists():  # touching it would fake a heartbeat
+                self.lock.touch(0o600)
+        except (PermissionError, NotADirectoryError, FileExistsError, FileNotFoundError) as error:
+            raise InputError(
+                f"{self.path}: cannot write here ({error.strerror}). Choose another folder with "
+                "output or --output.",
+                ("output",),
+            ) from None
+
+    def status(self) -> Status:
+        with suppress(OSError, ValueError, TypeError):
+            return Status(**json.loads(self._status.read_bytes()))
+        return Status()
+
+    def write_status(self, status: Status) -> None:
+        write_text(self._status, json.dumps(asdict(status)))
+
+    def is_held(self) -> bool:
+        """Whether a process is working on the run. Slurm jobs in the queue do not count."""
+        try:
+            with self.lock.open() as lock:
+                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+        except FileNotFoundError:
+            return False
+        except OSError:  # no locks on this file system, or not our folder
+            return self.has_heartbeat()
+        return self.status().host != socket.gethostname() and self.has_heartbeat()
+
+    def has_heartbeat(self) -> bool:
+        """Locks may not reach across machines, so the holder also keeps touching the lock file."""
+        with suppress(OSError):
+            silent = time.time() - self.lock.stat().st_mtime
+            return self.status().state == "running" and silent < _SILENT_FOR
+        return False
+
+    def error(self) -> str:
+        """Why the run failed."""
+        for path in (self.error_file, self.log):
+            with suppress(OSError):
+                if text := path.read_text(errors="replace").strip():
+                    return "\n".join(text.splitlines()[-12:])
+        return ""

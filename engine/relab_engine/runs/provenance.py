@@ -1,0 +1,82 @@
+"""What a run was made from, and the refusal to mix it with anything else."""
+
+import hashlib
+import json
+import platform
+import time
+from collections.abc import Iterator
+from importlib.metadata import version
+from typing import Any
+
+import tomli_w
+
+from relab_engine.errors import InputError
+from relab_engine.files import write_text
+from relab_engine.runs.folder import FORMAT, RunFolder
+from relab_engine.spec import Spec, parse_spec
+
+_PACKAGES = ("relab-tui", "numpy", "scipy", "numba", "scikit-learn", "pandas", "pyarrow", "nibabel")
+
+
+def describe(spec: Spec, digests: dict[str, str], n_units: int) -> dict[str, Any]:
+    essence = json.dumps([_essence(spec), digests], sort_keys=True)
+    return {
+        "relab_format": FORMAT,
+        "created": time.strftime("%Y-%m-%dT%H:%M:%S%z"),
+        "versions": {"python": platform.python_version()} | {p: version(p) for p in _PACKAGES},
+        "inputs": digests,
+        "fingerprint": hashlib.sha256(essence.encode()).hexdigest(),
+        "units": n_units,
+        "spec": spec.model_dump(exclude_none=True) | {"output": "."},
+    }
+
+
+def check_same_study(folder: RunFolder, new: dict[str, Any]) -> dict[str, Any]:
+    """The provenance to go on with. Only repeats may have changed, and only upwards."""
+    if not folder.is_run:
+        return new
+    old = folder.provenance()
+    before, now = (parse_spec(each["spec"], str(folder.provenance_file)) for each in (old, new))
+    changes = list(_differences(_essence(before), _essence(now)))
+    if not changes:
+        changes = [
+            f"the data in {name}"
+            for name in new["inputs"]
+            if old["inputs"].get(name) != new["inputs"][name]
+        ]
+    if now.experiment.repeats < before.experiment.repeats:
+        changes.append(
+            f"experiment.repeats fell from {before.experiment.repeats} to {now.experiment.repeats}"
+        )
+    if changes:
+        raise InputError(
+            f"{folder.path} holds a run of another study. What changed: {'; '.join(changes)}. "
+            "Undo that, or choose another folder with output or --output.",
+            ("output",),
+        )
+    return old | {"units": new["units"], "spec": new["spec"]}
+
+
+def record(folder: RunFolder, provenance: dict[str, Any]) -> None:
+    """provenance.json comes first, as it is what makes the folder a run."""
+    write_text(folder.provenance_file, json.dumps(provenance, indent=2) + "\n")
+    write_text(folder.spec, tomli_w.dumps(provenance["spec"]))
+
+
+def _essence(spec: Spec) -> dict[str, Any]:
+    """What decides the numbers. Digests stand in for paths, so data may move."""
+    left_out: Any = {"output": True, "slurm": True, "experiment": {"repeats"}}
+    return spec.with_paths(lambda _: "a file").model_dump(exclude=left_out)
+
+
+def _differences(old: dict[str, Any], new: dict[str, Any], prefix: str = "") -> Iterator[str]:
+    for key in old | new:
+        before, now = old.get(key), new.get(key)
+        if isinstance(before, dict) and isinstance(now, dict):
+            yield from _differences(before, now, f"{prefix}{key}.")
+        elif isinstance(before, dict) or isinstance(now, dict):
+            yield f"{prefix}{key} was {'added' if before is None else 'removed' if now is None else 'changed'}"
+        elif before != now:
+            yield f"{prefix}{key} from {json.dumps(before)} to {json.dumps(now)}".replace(
+                "null", "unset"
+            )

@@ -1,0 +1,76 @@
+"""The tables that say where the data are: [cohort] and [connectomes.NAME]."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from relab_engine.spec.section import Holds, Section, Several, Text
+
+Code = int | float | str
+DEFAULT_MISSING: list[Code] = [-9999]
+
+
+class CohortSpec(Section):
+    """The subject tables."""
+
+    tables: Annotated[Several[Text], Holds.PATH] = Field(min_length=1)
+    """Subject tables, joined by subject ID: CSV, TSV, text, xlsx or Parquet."""
+    subject: Annotated[Text | None, Holds.COLUMN] = None
+    """The column of subject IDs. Optional where it has a known name."""
+    family: Annotated[Text | Literal[False] | None, Holds.COLUMN] = None
+    """The column of family IDs. Optional where it has a known name, or where parent IDs are
+    given. false declares everyone unrelated."""
+    categorical: Annotated[Several[Text], Holds.COLUMN] = []
+    """Numeric columns that are codes, such as a site number."""
+    missing: Several[Code] | dict[str, Several[Code]] = DEFAULT_MISSING
+    """Values that mean missing, beside blanks, NA and n/a. As a table, such as
+    { income = [777, 999] }, it adds codes to single columns, and "*" replaces -9999 for all."""
+    where: dict[str, Several[Code | bool]] = {}
+    """Keeps the rows with these values, such as { eventname = "baseline_year_1_arm_1" }."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark, for a table that leaves a number such as 1,234 open."""
+    sheet: Text | None = None
+    """The sheet to read, in a workbook with several."""
+    motion: Annotated[Text | None, Holds.PATH] = None
+    """A pattern for HCP's Movement_Regressors.txt files, with {subject}. Their mean framewise
+    displacement becomes the column FD."""
+    edge_missing_limit: float = Field(0.05, ge=0, lt=1)
+    """Edges that are missing in more than this share of subjects are dropped. Subjects who then
+    still miss an edge are excluded."""
+
+
+class ConnectomeSpec(Section):
+    """One parcellation, scan length or session."""
+
+    path: Annotated[Text, Holds.PATH]
+    """One file, or a pattern such as "ts/{subject}/*.ptseries.nii"."""
+    subjects: Annotated[Text | None, Holds.PATH] = None
+    """A file of subject IDs in row order, for a file that holds no IDs."""
+    edge_order: Literal["row", "column"] | None = None
+    """For vectors: "row" is 12 13 14 23, "column" is 12 13 23 14. Without it, vectors get no
+    result by node."""
+    diagonal: bool = False
+    """Whether vectors include the diagonal, which is then ignored."""
+    fisher_z: bool | None = None
+    """Applies Fisher's z. By default time series get it, and stored connectomes do not."""
+    undo_fisher_z: bool = False
+    """Turns stored Fisher z values back into r."""
+    nodes: Annotated[Text | None, Holds.PATH] = None
+    """Node names and networks: a table (name, network), a Workbench label list or a dlabel."""
+    content: Literal["timeseries", "matrix", "vector"] | None = None
+    """What the files hold, where their shape leaves it open."""
+    layout: Literal["frames_by_nodes", "nodes_by_frames"] | None = None
+    """Which way round time series are, where the files leave it open."""
+    variable: Text | None = None
+    """The array to read, in a .mat or .npz file with several."""
+    atlas: Annotated[Several[Text], Holds.PATH] = []
+    """For dense time series: one or more .dlabel.nii files, such as cortex and subcortex."""
+    atlas_map: int | None = Field(None, ge=1)
+    """The map to use, from 1, in an atlas file with several."""
+    runs: Several[Text] = []
+    """Uses only the files whose path holds one of these texts, such as ["REST1"]."""
+    frames: int | None = Field(None, ge=3)
+    """Uses each subject's first so many frames, counted across the joined runs. Subjects with
+    fewer are excluded."""
+    correlation: Literal["pearson", "partial"] = "pearson"
+    """For time series. Partial correlation uses a Ledoit-Wolf shrunk covariance."""

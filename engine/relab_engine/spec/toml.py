@@ -1,0 +1,156 @@
+"""The whole spec, and its way to and from TOML."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import tomli
+import tomli_w
+from pydantic import Field, SerializeAsAny, ValidationError, field_validator
+
+from relab_engine.errors import InputError, reading, suggest
+from relab_engine.files import read_text, write_text
+from relab_engine.spec.experiments import KINDS, Experiment
+from relab_engine.spec.inputs import CohortSpec, ConnectomeSpec
+from relab_engine.spec.section import Holds, Section, Text
+from relab_engine.spec.slurm import SlurmSpec
+
+Key = tuple[str, ...]
+
+_LARGEST_SPEC = 10_000_000  # bytes
+
+
+class Spec(Section):
+    """A study: its data, its experiment and where its results go."""
+
+    seed: int = Field(1, ge=0, lt=2**63)
+    """Fixes every random draw."""
+    output: Annotated[Text | None, Holds.PATH] = None
+    """The run folder. By default, runs/NAME beside NAME.toml."""
+    cohort: CohortSpec
+    connectomes: dict[Text, ConnectomeSpec] = Field(min_length=1)
+    experiment: SerializeAsAny[Experiment]
+    slurm: SlurmSpec | None = None
+
+    @field_validator("experiment", mode="before")
+    @classmethod
+    def _of_its_kind(cls, table: Any) -> Any:
+        if not isinstance(table, dict):
+            return table
+        kind = str(table.get("kind", "half_split"))
+        if kind not in KINDS:
+            raise ValueError(f"kind '{kind}' is not known. {suggest(kind, KINDS)}")
+        return KINDS[kind].model_validate(table)
+
+    def anchored(self, folder: Path) -> "Spec":
+        """With relative paths starting at `folder`."""
+        return self.with_paths(lambda path: anchor(path, folder))
+
+
+class SpecError(InputError):
+    """Everything that is wrong with a spec, by key."""
+
+    def __init__(self, problems: dict[Key, str], source: str) -> None:
+        lines = (f"{source}: {'.'.join(key)}: {text}" for key, text in problems.items())
+        super().__init__("\n".join(lines), next(iter(problems)))
+        self.problems = problems
+
+
+def anchor(path: str, folder: Path) -> str:
+    return os.path.normpath(folder.resolve() / os.path.expanduser(path))  # noqa: PTH111
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    with reading(path, "a spec"):
+        try:
+            return tomli.loads(read_text(path, _LARGEST_SPEC))
+        except tomli.TOMLDecodeError as error:
+            raise InputError(
+                f"{path}: not valid TOML: {error}. Text needs straight quotes, lists need [ ], "
+                "and true and false are lower case."
+            ) from None
+
+
+def load_spec(path: str | Path) -> Spec:
+    """Reads and checks a spec. Its paths come back absolute."""
+    path = Path(path)
+    spec = parse_spec({"output": f"runs/{path.stem}"} | read_toml(path), str(path))
+    return spec.anchored(path.parent)
+
+
+def parse_spec(table: Mapping[str, Any], source: str = "spec") -> Spec:
+    """Checks a spec that is given as nested dictionaries."""
+    try:
+        return Spec.model_validate(table)
+    except ValidationError as error:
+        raise SpecError(explain(error, table), source) from None
+
+
+def save_spec(spec: Spec, path: str | Path) -> None:
+    """Writes the keys that were set, with paths inside the file's folder made relative."""
+    folder = Path(path).parent.resolve()
+    nearby = spec.with_paths(
+        lambda text: os.path.relpath(text, folder) if Path(text).is_relative_to(folder) else text
+    )
+    table = nearby.model_dump(exclude_none=True, exclude_unset=True)
+    table["experiment"] = {"kind": spec.experiment.kind} | table["experiment"]
+    write_text(Path(path), tomli_w.dumps(table))
+
+
+def explain(error: ValidationError, table: Mapping[str, Any], within: Key = ()) -> dict[Key, str]:
+    """A sentence for each key at fault. `within` is where the validated table sits in a spec."""
+    reasons: dict[Key, list[str]] = {}
+    for fault in error.errors():
+        place = (*within, *map(str, fault["loc"]))
+        depth = 3 if place[0] == "connectomes" else 2
+        key = place[:depth] if place[0] in Spec.model_fields else place[:1]
+        key = key[:1] if key[0] in ("seed", "output") else key
+        match fault["type"]:
+            case "extra_forbidden":
+                reason = f"unknown key. {_where_else(key, table)}"
+            case "missing":
+                reason = "is required."
+            case "too_short":
+                reason = "needs at least one entry."
+            case "value_error":
+                reason = str(fault["ctx"]["error"])
+            case "model_type":
+                reason = f"should be a table, headed [{'.'.join(key)}]."
+            case _:
+                reason = f"{fault['msg'].removeprefix('Input ')}, not {fault['input']!r:.60}."
+        reasons.setdefault(key, []).append(reason)
+    return {key: _either(list(dict.fromkeys(texts))) for key, texts in reasons.items()}
+
+
+def sections(kind: str) -> dict[str, type[Section]]:
+    """The class of each table, by its heading."""
+    experiment = KINDS.get(kind, Experiment)
+    return {
+        "": Spec,
+        "cohort": CohortSpec,
+        "connectomes": ConnectomeSpec,
+        "experiment": experiment,
+        "slurm": SlurmSpec,
+    }
+
+
+def _either(reasons: list[str]) -> str:
+    """A key that takes several types fails once for each."""
+    if len(reasons) > 1 and all(reason.startswith("should") for reason in reasons):
+        wanted = dict.fromkeys(reason.partition(", not ")[0] for reason in reasons)
+        return f"{', or '.join(wanted)}, not {reasons[0].partition(', not ')[2]}"
+    return reasons[0]
+
+
+def _where_else(key: Key, table: Mapping[str, Any]) -> str:
+    experiment = table.get("experiment")
+    kind = str(experiment.get("kind", "half_split")) if isinstance(experiment, dict) else ""
+    name, classes = key[-1], sections(kind)
+    for heading, section in classes.items():
+        if name in section.model_fields:
+            place = {"": "above the first table", "connectomes": "under [connectomes.NAME]"}
+            return f"It belongs {place.get(heading, f'under [{heading}]')}."
+    if kinds := [other for other, section in KINDS.items() if name in section.model_fields]:
+        return f"It is for kind = {' or '.join(map(repr, kinds))}."
+    return suggest(name, classes[key[0] if len(key) > 1 else ""].model_fields)

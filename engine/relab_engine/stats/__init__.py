@@ -1,0 +1,1 @@
+"""Splits, confounds, shuffles, metrics and significance."""

@@ -1,0 +1,53 @@
+"""Accuracy and reliability. An undefined value is NaN."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from relab_engine.arrays import Floats
+from relab_engine.stats.confounds import ConfoundModel
+
+
+def pearson(first: NDArray[np.floating[Any]], second: NDArray[np.floating[Any]]) -> Floats:
+    """Correlation along the last axis; NaN where either side is constant."""
+    a, b = _centred(first), _centred(second)
+    norms = np.sqrt(np.vecdot(a, a) * np.vecdot(b, b))
+    r: Floats = np.clip(np.vecdot(a, b) / np.where(norms > 0, norms, np.nan), -1, 1)
+    return r
+
+
+def continuous_accuracy(observed: Floats, predicted: Floats, baseline: Floats) -> dict[str, Floats]:
+    """A row for each target. R² compares with predicting `baseline`, a column."""
+    errors = observed - predicted
+    spread = np.sum((observed - baseline) ** 2, axis=1)
+    return {
+        "r": pearson(observed, predicted),
+        "r2": 1 - np.vecdot(errors, errors) / np.where(spread > 0, spread, np.nan),
+        "mae": np.abs(errors).mean(axis=1),
+    }
+
+
+def binary_accuracy(labels: Floats, scores: Floats, confounds: ConfoundModel) -> dict[str, Floats]:
+    """`confounds` is fitted on the same subjects, which makes r a partial correlation."""
+    return {
+        "r": pearson(confounds.residuals(labels), confounds.residuals(scores)),
+        "auc": np.array([auc(*pair) for pair in zip(labels, scores, strict=True)]),
+    }
+
+
+def auc(labels: Floats, scores: Floats) -> float:
+    """The share of positive-negative pairs in the right order; a tie counts half."""
+    positives, negatives = scores[labels == 1], np.sort(scores[labels == 0])
+    if not len(positives) or not len(negatives):
+        return np.nan
+    below = np.searchsorted(negatives, positives, "left")
+    not_above = np.searchsorted(negatives, positives, "right")
+    return float((below + not_above).mean() / 2 / len(negatives))
+
+
+def _centred(values: NDArray[np.floating[Any]]) -> Floats:
+    # Subtracting the first value makes a constant row exactly zero.
+    shifted: Floats = np.subtract(values, values[..., :1], dtype=np.float64)
+    shifted -= shifted.mean(axis=-1, keepdims=True)
+    return shifted

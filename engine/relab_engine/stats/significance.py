@@ -1,0 +1,53 @@
+"""p and q values. Higher values are better throughout; an undefined result is NaN."""
+
+import numpy as np
+from scipy.special import stdtr
+
+from relab_engine.arrays import Floats
+
+ALPHA = 0.05
+
+
+def permutation_p(observed: Floats, null: Floats) -> Floats:
+    """For each observed value, (1 + b) / (1 + B), where b of B null values are as good."""
+    as_good = len(null) - np.searchsorted(np.sort(null), observed, "left")
+    return (1 + as_good) / (1 + len(null))
+
+
+def multi_split_p(observed: Floats, chance: Floats) -> float:
+    """Twice the median p of the splits (Meinshausen, Meier & Bühlmann 2009).
+
+    A split with an undefined value found nothing, so its p is 1.
+    """
+    defined, chance = ~np.isnan(observed), chance[~np.isnan(chance)]
+    if not defined.any() or 2 / (1 + len(chance)) > ALPHA:
+        return np.nan
+    return min(1.0, 2 * float(np.median(np.where(defined, permutation_p(observed, chance), 1))))
+
+
+def published_t_test_p(observed: Floats, chance: Floats) -> float:
+    """One-sided, two-sample, equal variances. Not valid for splits of one cohort."""
+    first, second = observed[~np.isnan(observed)], chance[~np.isnan(chance)]
+    if min(len(first), len(second)) < 2:
+        return np.nan
+    freedom = len(first) + len(second) - 2
+    pooled = (len(first) * first.var() + len(second) * second.var()) / freedom
+    error = np.sqrt(pooled * (1 / len(first) + 1 / len(second)))
+    return float(stdtr(freedom, (second.mean() - first.mean()) / error)) if error else np.nan
+
+
+def corrected_t_test_p(differences: Floats, test_to_train: float) -> float:
+    """Nadeau & Bengio's two-sided test of a mean difference over resamples of one cohort."""
+    differences = differences[~np.isnan(differences)]
+    if len(differences) < 2 or not np.ptp(differences):
+        return np.nan
+    error = np.sqrt((1 / len(differences) + test_to_train) * differences.var(ddof=1))
+    return float(2 * stdtr(len(differences) - 1, -abs(differences.mean()) / error))
+
+
+def benjamini_hochberg(p: Floats) -> Floats:
+    q = np.full(len(p), np.nan)
+    order = np.argsort(p)[: np.count_nonzero(~np.isnan(p))]
+    scaled = p[order] * len(order) / np.arange(1, len(order) + 1)
+    q[order] = np.minimum.accumulate(scaled[::-1])[::-1]
+    return q

@@ -1,0 +1,94 @@
+"""Worker processes with one BLAS thread each, which never outlive their parent."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, wait
+from contextlib import contextmanager
+from functools import partial
+from itertools import islice
+from typing import Any, TypeVar
+
+from relab_engine.errors import Stopped
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+Progress = Callable[[str, int, int], None]  # the stage, and how many of its steps are done
+Mapper = Callable[[Iterable[_Item]], Iterator[tuple[_Item, _Result]]]
+
+_ENVIRONMENT = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_function: Callable[[Any], Any]  # set in each worker
+
+
+def no_progress(stage: str, done: int, total: int) -> None:
+    pass
+
+
+def usable_cores() -> int:
+    """The cores of this process, by affinity and cgroup."""
+    from loky import cpu_count
+
+    return int(cpu_count())
+
+
+@contextmanager
+def pool(function: Callable[[_Item], _Result], workers: int) -> Iterator[Mapper[_Item, _Result]]:
+    """Yields a map that gives (item, result) pairs as they finish. Workers start at once."""
+    if workers <= 1:
+        yield partial(_map_here, function)
+        return
+    from loky import BrokenProcessPool, ProcessPoolExecutor
+
+    executor = ProcessPoolExecutor(
+        workers, initializer=_start, initargs=(function, os.getpid()), env=_ENVIRONMENT
+    )
+
+    def map_there(items: Iterable[_Item]) -> Iterator[tuple[_Item, _Result]]:
+        waiting = iter(items)
+        running = {executor.submit(_call, item): item for item in islice(waiting, 2 * workers)}
+        while running:
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                running |= {executor.submit(_call, item): item for item in islice(waiting, 1)}
+                yield running.pop(future), future.result()
+
+    try:
+        executor.submit(int)
+        yield map_there
+    except BrokenProcessPool:
+        raise Stopped(
+            "A worker process was killed, most often for lack of memory. Finished work is kept: "
+            "run the same command again, with fewer --workers if this repeats."
+        ) from None
+    finally:
+        executor.shutdown(kill_workers=True)
+
+
+def _map_here(
+    function: Callable[[_Item], _Result], items: Iterable[_Item]
+) -> Iterator[tuple[_Item, _Result]]:
+    from threadpoolctl import threadpool_limits
+
+    # The order of a sum depends on the number of threads, and results must not.
+    with threadpool_limits(1):
+        for item in items:
+            yield item, function(item)
+
+
+def _start(function: Callable[[Any], Any], parent: int) -> None:
+    global _function
+    _function = function
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides
+    threading.Thread(target=_leave_with, args=(parent,), daemon=True).start()
+
+
+def _call(item: Any) -> Any:
+    return _function(item)
+
+
+def _leave_with(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    os._exit(1)

@@ -1,0 +1,1 @@
+"""The relab command and terminal app."""
