@@ -16,22 +16,28 @@ NETWORKS = ("Vis", "SomMot", "DorsAttn", "SalVentAttn", "Limbic", "Cont", "Defau
 
 # SDs in Fisher z of each kind of variation: overall, network pair, node, node by network, edge.
 _VARIATION = (0.085, 0.06, 0.04, 0.045, 0.065)
-_EFFECT_SHAPE = (0.0, 0.45, 0.2, 0.35, 0.7)
+_EFFECT_SHAPE = (0.2, 0.8, 0.35, 0.45, 0.15)
 # The RMS change of an edge per SD of each trait, at 60 nodes.
 _EFFECT_SIZES = {
-    "Gender": 0.017,
-    "Age_in_Yrs": 0.006,
-    "FD": 0.010,
-    "PMAT24_A_CR": 0.011,
-    "PicVocab_Unadj": 0.013,
-    "CogTotalComp_Unadj": 0.012,
+    "Gender": 0.0115,
+    "Age_in_Yrs": 0.004,
+    "FD": 0.007,
+    "PMAT24_A_CR": 0.0060,
+    "PicVocab_Unadj": 0.0066,
+    "CogTotalComp_Unadj": 0.0036,
 }
-# Each score's mean, SD, decimals and reliability.
+# Each score's mean, SD, decimals and reliability. The last five measure general ability alone.
 _SCORES = {
     "PMAT24_A_CR": (17.0, 4.0, 0, 0.7),
     "PicVocab_Unadj": (117.0, 9.5, 2, 0.8),
-    "CogTotalComp_Unadj": (122.0, 14.0, 2, 0.8),
+    "CogTotalComp_Unadj": (122.0, 14.0, 2, 0.9),
+    "ReadEng_Unadj": (117.0, 10.5, 2, 0.85),
+    "ListSort_Unadj": (111.0, 11.0, 2, 0.65),
+    "CardSort_Unadj": (115.0, 10.0, 2, 0.5),
+    "Flanker_Unadj": (112.0, 10.0, 2, 0.35),
+    "PicSeq_Unadj": (112.0, 13.0, 2, 0.2),
 }
+_RETESTED = 0.25
 _FAMILY_SIZES = {1: 0.40, 2: 0.33, 3: 0.21, 4: 0.06}
 _HERITABLE = 0.4
 _SUBJECTS_AT_ONCE = 64
@@ -41,6 +47,7 @@ _SUBJECTS_AT_ONCE = 64
 class SyntheticCohort:
     unrestricted: pd.DataFrame
     restricted: pd.DataFrame
+    retest: pd.DataFrame  # the scores of some subjects, measured again
     nodes: pd.DataFrame
     edges: Floats32  # subjects x edges, in row order
     true_effects: pd.DataFrame  # each edge's change per SD of each trait
@@ -50,7 +57,7 @@ def simulate(n_subjects: int, n_nodes: int, seed: int) -> SyntheticCohort:
     rng = np.random.default_rng(seed)
     people = _People(n_subjects, rng)
     brain = _Brain(n_nodes)
-    unrestricted, restricted, traits = _phenotypes(people, rng)
+    unrestricted, restricted, retest, traits = _phenotypes(people, rng)
 
     patterns = brain.edges(rng.standard_normal((len(traits), brain.n_sources)), _EFFECT_SHAPE)
     patterns /= np.sqrt((patterns**2).mean(axis=1, keepdims=True))
@@ -71,7 +78,7 @@ def simulate(n_subjects: int, n_nodes: int, seed: int) -> SyntheticCohort:
         {"node_a": names[brain.first], "node_b": names[brain.second]}
         | dict(zip(traits, effects, strict=True))
     )
-    return SyntheticCohort(unrestricted, restricted, brain.nodes, edges, true_effects)
+    return SyntheticCohort(unrestricted, restricted, retest, brain.nodes, edges, true_effects)
 
 
 class _People:
@@ -141,8 +148,8 @@ class _Brain:
 
 def _phenotypes(
     people: _People, rng: np.random.Generator
-) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, Floats]]:
-    """The open table, the restricted one, and the true traits that act on the edges."""
+) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame, dict[str, Floats]]:
+    """The open table, the restricted one, the retest, and the true traits that act on the edges."""
     n = len(people.family)
     male = (rng.random(n) < 0.47)[people.birth]
     age = np.clip(np.round(rng.normal(29.5, 3.6, n)[people.birth] - 1.5 * male), 22, 37)
@@ -159,14 +166,15 @@ def _phenotypes(
             "FD": motion,
         }
     )
-    for (name, (mean, sd, decimals, reliability)), own in zip(
-        _SCORES.items(), specific, strict=True
-    ):
-        traits[name] = np.sqrt(0.5) * (general + own)
-        measured = np.sqrt(reliability) * traits[name] + rng.normal(0, np.sqrt(1 - reliability), n)
-        unrestricted[name] = np.round(
-            mean + sd * (measured + 0.2 * (male - 0.47) - 0.02 * (age - 29)), decimals
-        )
+    retest = unrestricted[["Subject"]].copy()
+    for (name, (mean, sd, decimals, reliability)), own in zip(_SCORES.items(), specific, strict=True):
+        ability = general
+        if name in _EFFECT_SIZES:
+            ability = traits[name] = np.sqrt(0.5) * (general + own)
+        for table in (unrestricted, retest):
+            measured = np.sqrt(reliability) * ability + rng.normal(0, np.sqrt(1 - reliability), n)
+            measured += 0.2 * (male - 0.47) - 0.02 * (age - 29)
+            table[name] = np.round(mean + sd * measured, decimals)
     mothers, fathers = 50_000 + people.family, 80_000 + people.family
     restricted = pd.DataFrame(
         {
@@ -179,4 +187,4 @@ def _phenotypes(
             "Father_ID": fathers,
         }
     )
-    return unrestricted, restricted, traits
+    return unrestricted, restricted, retest[rng.random(n) < _RETESTED], traits

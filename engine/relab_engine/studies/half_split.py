@@ -60,6 +60,10 @@ class HalfSplitStudy(Study[HalfSplit]):
         sizes = self.checked_sizes(self.experiment.sample_sizes)
         return self.experiment.model_copy(update={"sample_sizes": sizes})
 
+    def describe(self) -> list[str]:
+        sizes = (f"{size:,} ({size // 2:,} per half)" for size in self.experiment.sample_sizes)
+        return [*super().describe(), f"Sample size: {', '.join(sizes)}"]
+
     def pieces(self) -> list[tuple[int, int]]:
         return [(size, 0) for size in self.experiment.sample_sizes]
 

@@ -85,6 +85,10 @@ class Study(ABC, Generic[_Experiment]):
     def close(self, job: Row, matrix: Matrix) -> Part:
         return Part()
 
+    def describe(self) -> list[str]:
+        experiment = self.experiment
+        return [f"{experiment.kind}: {', '.join(experiment.models)}; {experiment.repeats:,} repeats"]
+
     def facts(self) -> dict[str, list[Row]]:
         """Tables that need no fit."""
         return {}

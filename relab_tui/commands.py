@@ -1,0 +1,91 @@
+"""The headless modes of the command."""
+
+import sys
+import textwrap
+from collections.abc import Iterable
+from pathlib import Path
+
+from relab_engine.errors import some
+from relab_engine.spec import Spec, load_spec
+from relab_tui.progress import stderr_progress
+from relab_tui.text import cost, printable
+
+_WIDTH = 100
+
+
+def batch(path: Path, output: Path | None, workers: int | None, local: bool) -> None:
+    spec = _load(path, local)
+    from relab_engine import pipeline
+    from relab_engine.reports.audit import audit_lines
+    from relab_engine.reports.kinds import reporter_of
+
+    with stderr_progress() as progress:
+        run = pipeline.run(spec, output, workers, progress)
+    status = run.folder.status()
+    if status.state == "queued":
+        print(f"Queued as Slurm jobs {' and '.join(status.jobs)}. Watch with: relab {run.folder.path}")
+        return
+    reporter = reporter_of(run)
+    print(printable(reporter.headline(run).to_string(index=False)))
+    _section("Verdict", reporter.verdict(run))
+    _section("Audit", audit_lines(run))
+    print(f"\nResults are in {printable(run.folder.path)}")
+
+
+def check(path: Path, workers: int | None, local: bool) -> None:
+    spec = _load(path, local)
+    from relab_engine import pipeline
+
+    with stderr_progress() as progress:
+        plan = pipeline.plan(spec, workers, progress)
+    cohort, table, experiment = plan.study.cohort, plan.inputs.table, plan.spec.experiment
+    _section("Files", (f"{name}: {text}" for name, text in plan.inputs.describe()), first=True)
+    columns = [(name, "target") for name in experiment.targets] + [(n, "confound") for n in experiment.confounds]
+    _section("Columns", (f"{name} ({role}): {table.column(name).describe()}" for name, role in columns))
+    who = [f"{len(cohort.subjects):,} usable subjects in {len(cohort.kinship.sizes):,} families"]
+    for reason, count in cohort.reasons():
+        who.append(f"{count:,} excluded, {reason}: {some((s for s, r in cohort.exclusions if r == reason), 5)}")
+    for name, edges in cohort.edges.items():
+        who.append(f"{name}: {len(edges.kept):,} edges kept, {edges.n_stored - len(edges.kept):,} dropped")
+    _section("Cohort", who)
+    estimate = plan.estimate
+    needs = cost(estimate.seconds, estimate.memory, estimate.workers) + " for each job" * bool(spec.slurm)
+    _section("Study", [*plan.study.describe(), f"Estimated time and memory: {needs}"])
+
+
+def convert(path: Path, workers: int | None) -> None:
+    from relab_engine.data.inputs import load_inputs
+    from relab_engine.workers import usable_cores
+
+    spec = load_spec(path)
+    with stderr_progress(0.2) as progress:
+        load_inputs(spec.cohort, spec.connectomes, workers or usable_cores(), progress)
+
+
+def report(path: Path, output: Path | None) -> None:
+    from relab_engine.reports.run import Run
+    from relab_engine.reports.write import export_all
+
+    with stderr_progress() as progress:
+        written = export_all(Run(path), output, progress)
+    print("\n".join(f"Wrote {printable(path)}" for path in written))
+
+
+def simulate(folder: Path, n_subjects: int, n_nodes: int, seed: int) -> None:
+    from relab_engine.data.synthetic_files import write_synthetic_cohort
+
+    spec = write_synthetic_cohort(folder, n_subjects, n_nodes, seed)
+    print(f"Wrote a synthetic cohort. Run it with: relab --batch {printable(spec)}")
+
+
+def _load(path: Path, local: bool) -> Spec:
+    spec = load_spec(path / "spec.toml" if path.is_dir() else path)
+    return spec.model_copy(update={"slurm": None}) if local else spec
+
+
+def _section(title: str, lines: Iterable[str], first: bool = False) -> None:
+    print(title if first else f"\n{title}")
+    for line in map(printable, lines):
+        # In a log, a whole line is easier to search.
+        wrap = sys.stdout.isatty()
+        print(textwrap.fill(line, _WIDTH, initial_indent="  ", subsequent_indent="    ") if wrap else f"  {line}")

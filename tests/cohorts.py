@@ -1,0 +1,86 @@
+"""Small synthetic cohorts on disk, and ways to run them."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import tomli_w
+
+import relab_engine
+from relab_engine.data.simulate import simulate
+from relab_engine.data.synthetic_files import write_tables
+
+RELAB = [sys.executable, "-m", "relab_tui"]
+SCORE = "PicVocab_Unadj"
+
+
+class Files:
+    def __init__(self, folder: Path, n_subjects=140, n_nodes=14, seed=3):
+        folder.mkdir(parents=True)
+        self.folder, self.n_nodes = folder, n_nodes
+        self.cohort = simulate(n_subjects, n_nodes, seed)
+        self.edges = self.cohort.edges
+        self.table = self.cohort.unrestricted.merge(self.cohort.restricted)
+        self.ids = self.table["Subject"].astype(str).tolist()
+        write_tables(self.cohort, folder)
+        np.save(folder / "fc.npy", self.edges)
+        self._runs = 0
+
+    def __truediv__(self, name):
+        return self.folder / name
+
+    def with_columns(self, **columns):
+        self.table = self.table.assign(**columns)
+        self.cohort.unrestricted.assign(**columns).to_csv(self / "unrestricted.csv", index=False)
+        return self
+
+    def spec(self, cohort=None, connectome=None, top=None, name="spec", **experiment) -> Path:
+        """Writes a spec. None removes a default key."""
+        vectors = {"path": "fc.npy", "subjects": "subjects.txt", "edge_order": "row"}
+        study = {"targets": [SCORE], "repeats": 2, "inner_folds": 4}
+        if experiment.get("kind", "half_split") == "half_split":
+            study |= {"sample_sizes": [80], "permutations": 0}
+        table = {
+            "cohort": {"tables": ["unrestricted.csv", "restricted.csv"]} | (cohort or {}),
+            "connectomes": {"fc": vectors | {"nodes": "nodes.csv"} | (connectome or {})},
+            "experiment": study | experiment,
+        }
+        (self / f"{name}.toml").write_text(tomli_w.dumps(_without_none(table | (top or {}))))
+        return self / f"{name}.toml"
+
+    def run(self, workers=1, **settings):
+        self._runs += 1
+        spec = relab_engine.load_spec(self.spec(**settings))
+        return relab_engine.run(spec, self / f"run{self._runs}", workers)
+
+    def plan(self, **settings):
+        from relab_engine.pipeline import plan
+
+        return plan(relab_engine.load_spec(self.spec(**settings)), 1)
+
+    def splits(self, run):
+        """private/splits.csv, with each subject's row in `edges` and `table`."""
+        splits = pd.read_csv(run.folder.private / "splits.csv", dtype={"subject": str})
+        return splits.assign(row=splits["subject"].map({s: i for i, s in enumerate(self.ids)}))
+
+    def matrices(self, diagonal=0.0):
+        first, second = np.triu_indices(self.n_nodes, 1)
+        stack = np.full((len(self.edges), self.n_nodes, self.n_nodes), diagonal, np.float32)
+        stack[:, first, second] = stack[:, second, first] = self.edges
+        return stack
+
+
+def values(run, table="results", column="value", **where):
+    rows = run.table(table)
+    for name, wanted in where.items():
+        rows = rows[rows[name] == wanted]
+    return rows[column].to_numpy()
+
+
+def _without_none(table):
+    return {
+        key: _without_none(value) if isinstance(value, dict) else value
+        for key, value in table.items()
+        if value is not None
+    }

@@ -1,0 +1,31 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def own_folders(tmp_path_factory, monkeypatch):
+    """No test touches the user's cache or list of runs."""
+    home = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("RELAB_CACHE", str(home / "cache"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(home / "state"))
+
+
+@pytest.fixture
+def reference_data():
+    if not os.environ.get("RELAB_REFERENCE_DATA"):
+        pytest.skip("RELAB_REFERENCE_DATA does not name a folder of real data")
+    return Path(os.environ["RELAB_REFERENCE_DATA"])
+
+
+@pytest.fixture
+def files(tmp_path):
+    from tests.cohorts import Files
+
+    return Files(tmp_path / "data")

@@ -1,0 +1,118 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import expit
+from sklearn.linear_model import Ridge
+
+from relab_engine.data.simulate import simulate
+from relab_engine.models import MODELS
+from relab_engine.models.design import Design, row_products
+from relab_engine.models.maps import Combination, agreement, written_out
+from relab_engine.models.problem import Problem
+from relab_engine.models.solvers.linear_ridge import held_out_errors
+from relab_engine.models.solvers.spectrum import spectrum_of
+from relab_engine.stats.confounds import ConfoundModel
+from tests import references
+
+FITTED = [name for name, model in MODELS.items() if model.gives != "detections"]
+
+
+def design(x, n_train, stored=False):
+    x = np.array(x, np.float32)
+    x.flags.writeable = False
+    return Design(x, np.arange(n_train), np.arange(n_train, len(x)), row_products(x) if stored else None)
+
+
+def problem(x, y, n_folds=5, stored=False):
+    rows = np.arange(len(y))
+    return Problem(design(x, len(y), stored), y[None].astype(float), set(y) == {0, 1}, rows % n_folds, ConfoundModel((), rows))
+
+
+def awkward(seed, n, p):
+    """Correlated edges with copies, constants, an outlier and a coarse scale."""
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(n + 5, 3)) @ rng.normal(size=(3, p)) + rng.normal(size=(n + 5, p))
+    x[:, 1], x[:, 2], x[:, 3] = x[:, 0], 0.7, -2 * x[:, 4]
+    x[0] *= rng.choice([1, 30])
+    x = x.round(rng.choice([0, 6])) * 10.0 ** rng.integers(-4, 4)
+    return x, x[:n, :8] @ rng.normal(size=8) / x.std() + rng.normal(size=n) * rng.choice([0.01, 3])
+
+
+@given(st.integers(0, 10**6), st.integers(20, 90), st.sampled_from([10, 60, 900]), st.booleans())
+def test_lasso_is_optimal_on_awkward_data(seed, n, p, binary):
+    x, y = awkward(seed, n, p)
+    y = (y > np.median(y)).astype(float) if binary else y
+    fit = MODELS["lasso"].fit(problem(x, y))
+    x = x[:n].astype(np.float32).astype(float)
+    scores, weights = fit.train_scores[0], fit.weights[0]
+    residuals = y - (expit(scores) if binary else scores)
+    pulls = residuals @ (x - x.mean(axis=0)) / n / fit.tuning.value[0]
+    assert weights.any()
+    assert np.abs(pulls).max() < 1.002
+    assert pulls[weights != 0] == pytest.approx(np.sign(weights[weights != 0]), abs=2e-3)
+    assert np.ptp(scores - x @ weights) < 1e-3 * np.ptp(scores)
+
+
+@given(st.integers(0, 10**6), st.integers(20, 90), st.sampled_from([10, 300]))
+def test_logistic_ridge_is_optimal_on_awkward_data(seed, n, p):
+    x, y = awkward(seed, n, p)
+    y = (y > np.median(y)).astype(float)
+    fit = MODELS["ridge"].fit(problem(x, y))
+    slope = (y - expit(fit.train_scores[0])) @ (x[:n] - x[:n].mean(axis=0))
+    assert fit.tuning.value[0] * written_out(fit.weights)[0] == pytest.approx(slope, abs=5e-3 * np.abs(slope).max())
+
+
+def test_lasso_screening_misses_no_edge():
+    cohort = simulate(110, 90, 5)  # far more edges than a working set holds
+    x, y = cohort.edges.astype(float), cohort.unrestricted["PicVocab_Unadj"].to_numpy()
+    y = (y + 60 * x[:, :5].sum(axis=1))[:70]
+    fit = MODELS["lasso"].fit(problem(x, y))
+    expected = references.lasso(x[:70], y, np.arange(70) % 5, x[70:], False)
+    assert fit.tuning.value[0] == pytest.approx(expected.chosen, rel=1e-5)
+    assert fit.weights[0] == pytest.approx(expected.weights, abs=1e-3 * np.abs(expected.weights).max())
+
+
+@pytest.mark.parametrize(("n", "p", "n_folds", "n_targets"), [(40, 99, 5, 2), (43, 99, 5, 70), (43, 99, 43, 20), (150, 200, 4, 1), (150, 12, 3, 2), (60, 12, 20, 30)])
+def test_every_route_to_held_out_errors(n, p, n_folds, n_targets):
+    rng = np.random.default_rng(n)
+    x, y = rng.normal(size=(n, p)).astype(np.float32), rng.normal(size=(n_targets, n))
+    folds, penalties = np.arange(n) % n_folds, p * np.logspace(4, -4, 100)
+    errors = held_out_errors(spectrum_of(design(x, n, True)), y - y.mean(axis=1, keepdims=True), folds, penalties)
+    for place in (0, 45, 99):
+        expected = 0
+        for out in (folds == fold for fold in range(n_folds)):
+            model = Ridge(penalties[place]).fit(x[~out].astype(float), y.T[~out])
+            expected += ((model.predict(x[out]).reshape(-1, n_targets) - y.T[out]) ** 2).sum(axis=0)
+        assert errors[:, place] == pytest.approx(expected, rel=1e-6)
+
+
+@pytest.mark.parametrize("stored", [False, True])
+@pytest.mark.parametrize("variant", ["plain", "zscored", "standardised"])
+def test_row_products_stand_in_for_written_out_maps(stored, variant):
+    rng = np.random.default_rng(1)
+    first = design(simulate(50, 20, 1).edges, 24, stored)
+    pair = [first, Design(first.matrix, first.test, first.train, first.products)]
+    pair = [d.with_zscored_subjects if variant == "zscored" else d for d in pair]
+    maps = [Combination(d, rng.normal(size=(40, len(d.train))), variant == "standardised") for d in pair]
+    through, direct = agreement(*maps), agreement(maps[0].values, maps[1].values)
+    assert direct.icc == pytest.approx([np.corrcoef(a, b)[0, 1] for a, b in zip(maps[0].values, maps[1].values, strict=True)])
+    assert through.icc == pytest.approx(direct.icc, abs=1e-5)
+    assert through.icc_unscaled == pytest.approx(direct.icc_unscaled, abs=1e-5)
+    if variant != "standardised":
+        assert maps[0].test_scores() == pytest.approx(pair[0].test_scores(maps[0].values), rel=1e-4, abs=1e-3)
+
+
+def test_row_products_do_not_depend_on_threads():
+    x = np.random.default_rng(0).random((700, 50), np.float32)
+    assert np.array_equal(row_products(x, 1), row_products(x, 3))
+    assert np.allclose(row_products(x), x.astype(float) @ x.astype(float).T, rtol=1e-12)
+
+
+@pytest.mark.parametrize("model", FITTED)
+def test_nothing_to_learn_gives_an_empty_model(model):
+    x, y = awkward(0, 30, 20)
+    for case in (problem(x, np.zeros(30)), problem(np.tile(x[1], (35, 1)), y)):
+        fit = MODELS[model].fit(case)
+        assert not written_out(fit.weights).any()
+        assert fit.test_scores is None or np.ptp(fit.test_scores) == 0

@@ -1,0 +1,193 @@
+"""Slow, literal versions of the models, written from their definitions with scikit-learn and SciPy."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+from scipy.optimize import minimize
+from scipy.special import expit
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge, lars_path
+from sklearn.svm import SVR, LinearSVR
+
+
+@dataclass
+class Literal:
+    weights: np.ndarray
+    test_scores: np.ndarray | None = None
+    train_scores: np.ndarray | None = None
+    chosen: float | None = None
+
+
+def zscore_rows(x):
+    return stats.zscore(x, axis=1)
+
+
+def tuned(path, x, y, folds, test, grid, binary):
+    """`path(x, y, grid)` gives weights (grid x features) and intercepts."""
+    held_out = np.empty((len(y), len(grid)))
+    for fold in np.unique(folds):
+        weights, intercepts = path(x[folds != fold], y[folds != fold], grid)
+        held_out[folds == fold] = x[folds == fold] @ weights.T + intercepts
+    errors = held_out - y[:, None]
+    losses = np.logaddexp(0, held_out) - y[:, None] * held_out if binary else errors**2
+    best = int(np.argmin(losses.sum(axis=0)))
+    weights, intercepts = path(x, y, grid[: best + 1])
+    w, b = weights[-1], intercepts[-1]
+    return Literal(w, test @ w + b, x @ w + b, grid[best])
+
+
+def ridge_path(x, y, grid):
+    model = Ridge(alpha=grid, solver="svd").fit(x, np.tile(y[:, None], len(grid)))
+    return model.coef_.reshape(len(grid), -1), np.atleast_1d(model.intercept_)
+
+
+def logistic_ridge_path(x, y, grid):
+    # A rotation leaves the model as it is, and keeps Newton's method small.
+    rotation = np.linalg.svd(x, full_matrices=False)[2]
+    model = LogisticRegression(solver="newton-cholesky", tol=1e-10, warm_start=True)
+    weights, intercepts = [], []
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        for penalty in grid:
+            model.set_params(C=1 / penalty).fit(x @ rotation.T, y)
+            weights.append(model.coef_[0] @ rotation)
+            intercepts.append(model.intercept_[0])
+    return np.array(weights), np.array(intercepts)
+
+
+def lasso_path(x, y, grid):
+    scale = 1 / grid[-1]  # lars_path's stopping rule is absolute
+    knots, _, path = lars_path(
+        x - x.mean(axis=0), scale * (y - y.mean()), method="lasso", alpha_min=0.5, max_iter=5000
+    )
+    weights = np.array([np.interp(-grid * scale, -knots, row) for row in path]).T / scale
+    return weights, y.mean() - weights @ x.mean(axis=0)
+
+
+def logistic_lasso_path(x, y, grid):
+    """Each weight is a difference of two non-negative ones, which makes the objective smooth."""
+    centred, p = x - x.mean(axis=0), x.shape[1]
+
+    def objective(v, penalty):
+        scores = centred @ (v[:p] - v[p:-1]) + v[-1]
+        errors = (expit(scores) - y) / len(y)
+        slope = errors @ centred
+        loss = np.mean(np.logaddexp(0, scores) - y * scores) + penalty * v[:-1].sum()
+        return loss, np.r_[penalty + slope, penalty - slope, errors.sum()]
+
+    v, solutions = np.zeros(2 * p + 1), []
+    settings = {"method": "L-BFGS-B", "jac": True, "options": {"ftol": 1e-15, "gtol": 1e-9}}
+    for penalty in grid:
+        v = minimize(objective, v, (penalty,), bounds=[(0, None)] * 2 * p + [(None, None)], **settings).x
+        solutions.append(v)
+    solutions = np.array(solutions)
+    weights = solutions[:, :p] - solutions[:, p:-1]
+    return weights, solutions[:, -1] - weights @ x.mean(axis=0)
+
+
+def ridge(x, y, folds, test, binary, grid=None):
+    if grid is None:
+        grid = np.mean(np.sum((x - x.mean(axis=0)) ** 2, axis=1)) * np.logspace(4, -4, 100)
+    return tuned(logistic_ridge_path if binary else ridge_path, x, y, folds, test, grid, binary)
+
+
+def kernel_ridge(x, y, folds, test, binary, grid=None):
+    z = zscore_rows(x)
+    similarity = np.corrcoef(np.r_[x, test])[:, : len(x)]
+    fit = ridge(similarity[: len(x)], y, folds, similarity[len(x) :], binary, grid)
+    fit.weights = fit.weights @ (z - z.mean(axis=0) if grid is None else z)
+    return fit
+
+
+def kernel_ridge_dual(x, y, folds, test, binary, grid=None):
+    return ridge(zscore_rows(x), y, folds, zscore_rows(test), binary, grid)
+
+
+def lasso(x, y, folds, test, binary, grid=None):
+    largest = np.abs((y - y.mean()) @ x).max() / len(y)
+    grid = largest * 10 ** (-2 * np.arange(1, 101) / 100) if grid is None else grid / len(y)
+    return tuned(logistic_lasso_path if binary else lasso_path, x, y, folds, test, grid, binary)
+
+
+def _cpm(x, y, folds, test, sign):
+    def lines(x, y, thresholds):
+        r, p = stats.pearsonr(x, y[:, None], axis=0)
+        for threshold in thresholds:
+            mask = (sign * r > 0) & (p <= threshold)
+            line = np.polyfit(x[:, mask].sum(axis=1), y, 1) if mask.any() else (0, y.mean())
+            yield line[0] * mask, line[1]
+
+    grid = np.logspace(-5, 0, 100)
+    grid = grid[[weights.any() for weights, _ in lines(x, y, grid)]]
+    held_out = np.empty((len(grid), len(y)))
+    for fold in np.unique(folds):
+        for row, (w, b) in enumerate(lines(x[folds != fold], y[folds != fold], grid)):
+            held_out[row, folds == fold] = x[folds == fold] @ w + b
+    best = grid[np.argmax(np.round([stats.pearsonr(row, y)[0] for row in held_out], 12))]
+    ((weights, intercept),) = lines(x, y, [best])
+    return Literal(weights, test @ weights + intercept, None, best)
+
+
+def cpm_positive(x, y, folds, test, binary, grid=None):
+    return _cpm(x, y, folds, test, 1)
+
+
+def cpm_negative(x, y, folds, test, binary, grid=None):
+    return _cpm(x, y, folds, test, -1)
+
+
+def _svr(make, x, y, test):
+    rms = np.sqrt(np.mean((x - x.mean(axis=0)) ** 2))
+    train, test = ((rows - x.mean(axis=0)) / rms for rows in (x, test))
+    c = 1 / np.linalg.norm(train, axis=1).mean()
+    model = make(c).fit(train, stats.zscore(y))
+    scores = [y.mean() + y.std() * model.predict(rows) for rows in (test, train)]
+    return Literal(np.ravel(model.coef_) * y.std() / rms, *scores, c)
+
+
+def svr(x, y, folds, test, binary, grid=None):
+    return _svr(lambda c: SVR(kernel="linear", C=c, epsilon=0.1, tol=1e-7), x, y, test)
+
+
+def svr_squared(x, y, folds, test, binary, grid=None):
+    loss = {"loss": "squared_epsilon_insensitive", "dual": False, "tol": 1e-10}
+    return _svr(lambda c: LinearSVR(C=c, epsilon=0, **loss), x, y, test)
+
+
+def edge_t(x, y, confounds):
+    design = np.c_[np.ones(len(y)), confounds, y]
+    coefficients, squares, rank, _ = np.linalg.lstsq(design, x)
+    return coefficients[-1] / np.sqrt(squares / (len(y) - rank) * np.linalg.inv(design.T @ design)[-1, -1])
+
+
+def half(model, x, y, confounds, train, test, folds, standardize="none", confounds_from="target", grid=None):
+    """One training half from raw data: its maps, and its accuracy in the test half."""
+    x, binary = x.astype(float), set(y) == {0, 1}
+    if confounds.shape[1] and not binary and confounds_from != "edges":
+        y = y - LinearRegression().fit(confounds[train], y[train]).predict(confounds)
+    if confounds.shape[1] and ((binary and grid is None) or confounds_from != "target"):
+        x = x - LinearRegression().fit(confounds[train], x[train]).predict(confounds) + x[train].mean(axis=0)
+    if standardize in ("subjects", "both"):
+        x = zscore_rows(x)
+    if standardize in ("edges", "both"):
+        x = (x - x[train].mean(axis=0)) / x[train].std(axis=0)
+    if model == "univariate":
+        return {"raw": edge_t(x[train], y[train], confounds[train])}, {}
+    fit = globals()[model](x[train], y[train], folds, x[test], binary, grid)
+    maps = {"raw": fit.weights}
+    if fit.train_scores is not None:
+        maps["haufe"] = stats.zscore(x[train]).T @ fit.train_scores / len(train)
+    observed, scores = y[test], fit.test_scores
+    if binary:
+        from sklearn.metrics import roc_auc_score
+
+        design = np.c_[np.ones(len(test)), confounds[test]]
+        left = [v - design @ np.linalg.lstsq(design, v)[0] for v in (observed, scores)]
+        return maps, {"r": stats.pearsonr(*left)[0], "auc": roc_auc_score(observed, scores)}
+    baseline = y[train].mean() if grid is None else observed.mean()
+    return maps, {
+        "r": stats.pearsonr(observed, scores)[0],
+        "r2": 1 - np.sum((observed - scores) ** 2) / np.sum((observed - baseline) ** 2),
+        "mae": np.abs(observed - scores).mean(),
+    }
