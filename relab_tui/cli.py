@@ -92,8 +92,12 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     if options.mode and not (options.path or options.demo):
         parser.error(f"--{options.mode} needs a PATH")
     simulating = ("subjects", "nodes", "seed")
-    if options.mode != "simulate" and any(getattr(options, n) != parser.get_default(n) for n in simulating):
-        parser.error("--subjects, --nodes and --seed are for --simulate; a study's seed is in its spec")
+    if options.mode != "simulate" and any(
+        getattr(options, n) != parser.get_default(n) for n in simulating
+    ):
+        parser.error(
+            "--subjects, --nodes and --seed are for --simulate; a study's seed is in its spec"
+        )
     return options
 
 
@@ -108,7 +112,9 @@ class _Version(argparse.Action):
 def _from(lowest: int) -> Callable[[str], int]:
     def whole_number(text: str) -> int:
         if not text.isdecimal() or int(text) < lowest:
-            raise argparse.ArgumentTypeError(f"should be a whole number from {lowest}, not {text!r}")
+            raise argparse.ArgumentTypeError(
+                f"should be a whole number from {lowest}, not {text!r}"
+            )
         return int(text)
 
     return whole_number

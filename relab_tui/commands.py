@@ -23,11 +23,13 @@ def batch(path: Path, output: Path | None, workers: int | None, local: bool) -> 
         run = pipeline.run(spec, output, workers, progress)
     status = run.folder.status()
     if status.state == "queued":
-        print(f"Queued as Slurm jobs {' and '.join(status.jobs)}. Watch with: relab {run.folder.path}")
+        print(
+            f"Queued as Slurm jobs {' and '.join(status.jobs)}. Watch with: relab {run.folder.path}"
+        )
         return
     reporter = reporter_of(run)
-    print(printable(reporter.headline(run).to_string(index=False)))
-    _section("Verdict", reporter.verdict(run))
+    print(printable(reporter.headline().to_string(index=False)))
+    _section("Verdict", reporter.verdict({}))
     _section("Audit", audit_lines(run))
     print(f"\nResults are in {printable(run.folder.path)}")
 
@@ -40,16 +42,26 @@ def check(path: Path, workers: int | None, local: bool) -> None:
         plan = pipeline.plan(spec, workers, progress)
     cohort, table, experiment = plan.study.cohort, plan.inputs.table, plan.spec.experiment
     _section("Files", (f"{name}: {text}" for name, text in plan.inputs.describe()), first=True)
-    columns = [(name, "target") for name in experiment.targets] + [(n, "confound") for n in experiment.confounds]
-    _section("Columns", (f"{name} ({role}): {table.column(name).describe()}" for name, role in columns))
+    columns = [(name, "target") for name in experiment.targets] + [
+        (n, "confound") for n in experiment.confounds
+    ]
+    _section(
+        "Columns", (f"{name} ({role}): {table.column(name).describe()}" for name, role in columns)
+    )
     who = [f"{len(cohort.subjects):,} usable subjects in {len(cohort.kinship.sizes):,} families"]
     for reason, count in cohort.reasons():
-        who.append(f"{count:,} excluded, {reason}: {some((s for s, r in cohort.exclusions if r == reason), 5)}")
+        who.append(
+            f"{count:,} excluded, {reason}: {some((s for s, r in cohort.exclusions if r == reason), 5)}"
+        )
     for name, edges in cohort.edges.items():
-        who.append(f"{name}: {len(edges.kept):,} edges kept, {edges.n_stored - len(edges.kept):,} dropped")
+        who.append(
+            f"{name}: {len(edges.kept):,} edges kept, {edges.n_stored - len(edges.kept):,} dropped"
+        )
     _section("Cohort", who)
     estimate = plan.estimate
-    needs = cost(estimate.seconds, estimate.memory, estimate.workers) + " for each job" * bool(spec.slurm)
+    needs = cost(estimate.seconds, estimate.memory, estimate.workers) + " for each job" * bool(
+        spec.slurm
+    )
     _section("Study", [*plan.study.describe(), f"Estimated time and memory: {needs}"])
 
 
@@ -88,4 +100,8 @@ def _section(title: str, lines: Iterable[str], first: bool = False) -> None:
     for line in map(printable, lines):
         # In a log, a whole line is easier to search.
         wrap = sys.stdout.isatty()
-        print(textwrap.fill(line, _WIDTH, initial_indent="  ", subsequent_indent="    ") if wrap else f"  {line}")
+        print(
+            textwrap.fill(line, _WIDTH, initial_indent="  ", subsequent_indent="    ")
+            if wrap
+            else f"  {line}"
+        )

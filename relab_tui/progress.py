@@ -17,8 +17,15 @@ def stderr_progress(seconds_between_lines: float = 15) -> Iterator[Progress]:
     from rich import progress as rich
     from rich.console import Console
 
-    columns = ("{task.description}", rich.BarColumn(), "{task.fields[count]}", rich.TimeRemainingColumn())
-    with rich.Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4) as bar:
+    columns = (
+        "{task.description}",
+        rich.BarColumn(),
+        "{task.fields[count]}",
+        rich.TimeRemainingColumn(),
+    )
+    with rich.Progress(
+        *columns, console=Console(stderr=True), transient=True, refresh_per_second=4
+    ) as bar:
         task = bar.add_task("Loading", total=None, count="")
 
         def show(stage: str, done: int, total: int) -> None:
@@ -26,7 +33,9 @@ def stderr_progress(seconds_between_lines: float = 15) -> Iterator[Progress]:
             if stage != bar.tasks[-1].description:
                 bar.remove_task(task)
                 task = bar.add_task(stage, total=total or None, completed=done, count="")
-            bar.update(task, completed=done, total=total or None, count=f"{done}/{total}" if total else "")
+            bar.update(
+                task, completed=done, total=total or None, count=f"{done}/{total}" if total else ""
+            )
 
         yield show
 

@@ -79,7 +79,9 @@ def logistic_lasso_path(x, y, grid):
     v, solutions = np.zeros(2 * p + 1), []
     settings = {"method": "L-BFGS-B", "jac": True, "options": {"ftol": 1e-15, "gtol": 1e-9}}
     for penalty in grid:
-        v = minimize(objective, v, (penalty,), bounds=[(0, None)] * 2 * p + [(None, None)], **settings).x
+        v = minimize(
+            objective, v, (penalty,), bounds=[(0, None)] * 2 * p + [(None, None)], **settings
+        ).x
         solutions.append(v)
     solutions = np.array(solutions)
     weights = solutions[:, :p] - solutions[:, p:-1]
@@ -158,16 +160,33 @@ def svr_squared(x, y, folds, test, binary, grid=None):
 def edge_t(x, y, confounds):
     design = np.c_[np.ones(len(y)), confounds, y]
     coefficients, squares, rank, _ = np.linalg.lstsq(design, x)
-    return coefficients[-1] / np.sqrt(squares / (len(y) - rank) * np.linalg.inv(design.T @ design)[-1, -1])
+    return coefficients[-1] / np.sqrt(
+        squares / (len(y) - rank) * np.linalg.inv(design.T @ design)[-1, -1]
+    )
 
 
-def half(model, x, y, confounds, train, test, folds, standardize="none", confounds_from="target", grid=None):
+def half(
+    model,
+    x,
+    y,
+    confounds,
+    train,
+    test,
+    folds,
+    standardize="none",
+    confounds_from="target",
+    grid=None,
+):
     """One training half from raw data: its maps, and its accuracy in the test half."""
     x, binary = x.astype(float), set(y) == {0, 1}
     if confounds.shape[1] and not binary and confounds_from != "edges":
         y = y - LinearRegression().fit(confounds[train], y[train]).predict(confounds)
     if confounds.shape[1] and ((binary and grid is None) or confounds_from != "target"):
-        x = x - LinearRegression().fit(confounds[train], x[train]).predict(confounds) + x[train].mean(axis=0)
+        x = (
+            x
+            - LinearRegression().fit(confounds[train], x[train]).predict(confounds)
+            + x[train].mean(axis=0)
+        )
     if standardize in ("subjects", "both"):
         x = zscore_rows(x)
     if standardize in ("edges", "both"):

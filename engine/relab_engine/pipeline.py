@@ -46,7 +46,8 @@ class Plan:
     estimate: Estimate
 
     def describe(self) -> dict[str, Any]:
-        return provenance.describe(self.spec, self.inputs.digests(), len(self.study.units()))
+        digests = self.inputs.digests() | self.study.digests()
+        return provenance.describe(self.spec, digests, len(self.study.units()))
 
 
 def plan(

@@ -167,7 +167,9 @@ def _phenotypes(
         }
     )
     retest = unrestricted[["Subject"]].copy()
-    for (name, (mean, sd, decimals, reliability)), own in zip(_SCORES.items(), specific, strict=True):
+    for (name, (mean, sd, decimals, reliability)), own in zip(
+        _SCORES.items(), specific, strict=True
+    ):
         ability = general
         if name in _EFFECT_SIZES:
             ability = traits[name] = np.sqrt(0.5) * (general + own)

@@ -37,11 +37,15 @@ def write_synthetic_cohort(folder: Path, n_subjects: int, n_nodes: int, seed: in
     """Returns the path of the spec."""
     limits.check(folder, "subjects", n_subjects, limits.SUBJECTS)
     limits.check(folder, "nodes", n_nodes, limits.NODES)
-    limits.check(folder, "simulated values", n_subjects * n_nodes * (n_nodes - 1) // 2, _MOST_VALUES)
+    limits.check(
+        folder, "simulated values", n_subjects * n_nodes * (n_nodes - 1) // 2, _MOST_VALUES
+    )
     try:
         folder.mkdir(parents=True, exist_ok=True)
         if any(folder.iterdir()):
-            raise InputError(f"{folder} is not empty, so nothing is written there. Name a new folder.")
+            raise InputError(
+                f"{folder} is not empty, so nothing is written there. Name a new folder."
+            )
         cohort = simulate(n_subjects, n_nodes, seed)
         write_tables(cohort, folder)
         np.save(folder / "fc.npy", cohort.edges)

@@ -51,6 +51,7 @@ class Design(Shareable):
     test: Ints
     products: Floats | None = None  # matrix @ matrix.T, where the cohort's is at hand
     zscore_subjects: bool = False
+    zscore_edges: bool = False  # after the subjects
 
     @property
     def n_edges(self) -> int:
@@ -62,21 +63,26 @@ class Design(Shareable):
 
     @property
     def mean(self) -> Floats32:
-        return self._edge_moments[0]
+        return np.zeros(self.n_edges, np.float32) if self.zscore_edges else self._edge_moments[0]
 
     @cached_property
     def inverse_sd(self) -> Floats32:
         """One over each edge's SD in the training half; 0 for a constant edge."""
-        return _reciprocal(self._edge_moments[1])
+        sd = self._edge_moments[1]
+        inverse: Floats32 = np.sign(sd) if self.zscore_edges else _reciprocal(sd)
+        return inverse
+
+    @property
+    def with_zscored_subjects(self) -> Design:
+        return self if self.zscore_subjects and not self.zscore_edges else self._zscored_subjects
 
     @cached_property
-    def with_zscored_subjects(self) -> Design:
-        return self if self.zscore_subjects else replace(self, zscore_subjects=True)
+    def _zscored_subjects(self) -> Design:
+        source = self._holding(self._centred_rows()) if self.zscore_edges else self
+        return replace(source, zscore_subjects=True)
 
     def with_zscored_edges(self) -> Design:
-        rows = self._centred_rows()
-        rows *= self.inverse_sd
-        return self._holding(rows)
+        return replace(self, zscore_edges=True, products=None)
 
     def without_confounds(self, confounds: ConfoundModel) -> Design:
         """Each edge less the part that the centred confounds fit in the training half."""
@@ -157,6 +163,12 @@ class Design(Shareable):
         return _edge_moments(self.matrix, self.train, *self._train_scaling)
 
     @cached_property
+    def _edge_scaling(self) -> Floats32:
+        """Two rows: what is subtracted from each edge, and what then multiplies it."""
+        mean, sd = self._edge_moments
+        return np.array([mean, _reciprocal(sd) if self.zscore_edges else np.ones_like(sd)])
+
+    @cached_property
     def _train_scaling(self) -> tuple[Floats, Floats]:
         return self._scaling(self.train)
 
@@ -179,14 +191,16 @@ class Design(Shareable):
         for start in range(0, self.n_edges, width):
             stop = min(start + width, self.n_edges)
             block = buffer[: len(rows) * (stop - start)].reshape(len(rows), -1)
-            _gather(self.matrix, rows, *scaling, self.mean[start:stop], start, block)
+            _gather(self.matrix, rows, *scaling, self._edge_scaling, start, block)
             yield slice(start, stop), block
 
     def _centred_rows(self) -> Floats32:
         n_train = len(self.train)
         rows = np.empty((n_train + len(self.test), self.n_edges), np.float32)
-        _gather(self.matrix, self.train, *self._train_scaling, self.mean, 0, rows[:n_train])
-        _gather(self.matrix, self.test, *self._test_scaling, self.mean, 0, rows[n_train:])
+        _gather(
+            self.matrix, self.train, *self._train_scaling, self._edge_scaling, 0, rows[:n_train]
+        )
+        _gather(self.matrix, self.test, *self._test_scaling, self._edge_scaling, 0, rows[n_train:])
         return rows
 
     def _holding(self, rows: Floats32) -> Design:
@@ -225,15 +239,16 @@ def _gather(
     rows: Ints,
     shift: Floats,
     scale: Floats,
-    mean: Floats32,
+    by_edge: Floats32,
     start: int,
     block: Floats32,
 ) -> None:
+    mean, gain = by_edge[0, start:], by_edge[1, start:]
     for i in range(len(rows)):
         source = matrix[rows[i], start:]
         offset, factor = np.float32(shift[i]), np.float32(scale[i])
-        for j in range(len(mean)):
-            block[i, j] = (source[j] - offset) * factor - mean[j]
+        for j in range(block.shape[1]):
+            block[i, j] = ((source[j] - offset) * factor - mean[j]) * gain[j]
 
 
 @kernel

@@ -33,15 +33,18 @@ def describe(values: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     return table.reset_index()
 
 
-def spread(run: Results) -> pd.DataFrame:
-    """The summary without tests, which is quick enough to follow a live run."""
-    values = run.table("results")
-    keys = [name for name in values if name not in (*DRAWS, "value")]
-    return run.ordered(describe(values, keys), ["n", "n_undefined", "mean", "sd", "median"])
+def timings(run: Results) -> pd.DataFrame:
+    """Seconds to tune, fit and predict in one fold. Unlike all else, they vary from run to run."""
+    table = describe(run.frame(run.rows, "timings", [*KEY, "value"]), KEY)
+    return run.ordered(table.rename(columns={"median": "median_seconds"}), ["n", "median_seconds"])
 
 
 def summary(run: Results) -> pd.DataFrame:
-    table = spread(run).assign(p=np.nan, q=np.nan, p_method="")
+    keys = [name for name in run.table("results") if name not in (*DRAWS, "value")]
+    table = run.ordered(
+        describe(run.table("results"), keys), ["n", "n_undefined", "mean", "sd", "median"]
+    )
+    table = table.assign(p=np.nan, q=np.nan, p_method="")
     if run.spec.experiment.kind != "half_split" or table.empty:
         return table
     groups = run.table("results").groupby([*KEY, "metric", "condition"], sort=False)["value"]
@@ -83,10 +86,13 @@ def comparisons(run: Results) -> pd.DataFrame:
         for key, own in values.groupby(fixed, sort=False) if values[factor].nunique() > 1 else ():
             draws = [name for name in ("repeat", "fold") if name in own and own[name].notna().all()]
             by_draw = own.groupby([*draws, factor], sort=False)["value"].mean().unstack()
-            ratio = 1 / (own["fold"].max() - 1) if "fold" in draws else 1  # test to training size
+            share = getattr(run.spec.experiment, "test_share", None)
+            share = share or (1 / max(2, own["fold"].max()) if "fold" in draws else 0.5)
             for a, b in combinations(own[factor].unique(), 2):
                 differences = by_draw[b] - by_draw[a]
-                p = significance.corrected_t_test_p(differences.to_numpy(float), ratio)
+                p = significance.corrected_t_test_p(
+                    differences.to_numpy(float), share / (1 - share)
+                )
                 named = dict(zip(fixed, key, strict=True)) | {
                     "factor": factor,
                     "a": str(a),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from relab_engine.reports import summary, weights
+from relab_engine.reports import audit, phenotypes, planner, summary, weights
 from relab_engine.reports.results import Results
 from relab_engine.spec import KINDS
 
@@ -26,4 +26,11 @@ TABLES = {
     "regions": Table(weights.regions, ["half_split"]),
     "representative": Table(weights.representative, ["half_split"]),
     "edges": Table(weights.edges, ["half_split"], on_request=True),
+    "timings": Table(summary.timings, ["cross_validation"]),
+    "noise": Table(phenotypes.noise, ["target_noise"]),
+    "retest": Table(phenotypes.retest, ["retest"]),
+    "association": Table(phenotypes.association, ["retest"]),
+    "planner": Table(planner.sizes_needed, ["half_split", "learning_curve"]),
+    "planner_options": Table(planner.options, ["half_split", "learning_curve"]),
+    "audit": Table(audit.audit),
 }

@@ -66,7 +66,8 @@ def unit_seconds(study: AnyStudy, unit: Unit) -> float:
         study.uses_products(unit.connectome),
     )
     return 0.003 + sum(
-        load.times * _load_seconds(study, load, n_edges, stored) for load in study.loads(unit)
+        load.times * _load_seconds(study, load, n_edges, stored or load.own_products)
+        for load in study.loads(unit)
     )
 
 
@@ -120,12 +121,12 @@ def _eigh(size: int) -> float:
 
 
 def _copies(study: AnyStudy, load: Load) -> int:
-    """Of the training and test rows, made by removing confounds from edges or z-scoring them."""
+    """Of the training and test rows, made by removing confounds from edges or z-scoring twice."""
     experiment = study.experiment
     from_edges = load.binary or experiment.confounds_from != "target"
-    return (from_edges and bool(experiment.confounds)) + (
-        experiment.standardize in ("edges", "both")
-    )
+    kernels = any(name.startswith("kernel") for name in load.models)
+    twice = kernels and experiment.standardize in ("edges", "both")
+    return (from_edges and bool(experiment.confounds)) + twice
 
 
 def _unit_bytes(study: AnyStudy, unit: Unit) -> float:

@@ -65,7 +65,7 @@ def record(folder: RunFolder, provenance: dict[str, Any]) -> None:
 
 def _essence(spec: Spec) -> dict[str, Any]:
     """What decides the numbers. Digests stand in for paths, so data may move."""
-    left_out: Any = {"output": True, "slurm": True, "experiment": {"repeats"}}
+    left_out: Any = {"output": True, "slurm": True, "planner": True, "experiment": {"repeats"}}
     return spec.with_paths(lambda _: "a file").model_dump(exclude=left_out)
 
 

@@ -11,7 +11,7 @@ from pydantic import Field, SerializeAsAny, ValidationError, field_validator
 
 from relab_engine.errors import InputError, reading, suggest
 from relab_engine.files import read_text, write_text
-from relab_engine.spec.experiments import KINDS, Experiment
+from relab_engine.spec.experiments import KINDS, Experiment, PlannerSpec
 from relab_engine.spec.inputs import CohortSpec, ConnectomeSpec
 from relab_engine.spec.section import Holds, Section, Text
 from relab_engine.spec.slurm import SlurmSpec
@@ -31,6 +31,7 @@ class Spec(Section):
     cohort: CohortSpec
     connectomes: dict[Text, ConnectomeSpec] = Field(min_length=1)
     experiment: SerializeAsAny[Experiment]
+    planner: PlannerSpec = PlannerSpec()
     slurm: SlurmSpec | None = None
 
     @field_validator("experiment", mode="before")
@@ -131,6 +132,7 @@ def sections(kind: str) -> dict[str, type[Section]]:
         "cohort": CohortSpec,
         "connectomes": ConnectomeSpec,
         "experiment": experiment,
+        "planner": PlannerSpec,
         "slurm": SlurmSpec,
     }
 

@@ -50,6 +50,8 @@ class _Learned:
 
 
 class HalfSplitStudy(Study[HalfSplit]):
+    takes = ("predictions", "statistics", "detections")
+
     def settled(self) -> HalfSplit:
         for name, edges in self.cohort.edges.items():
             if "nbs" in self.experiment.models and edges.nodes is None:

@@ -46,16 +46,26 @@ class Load(NamedTuple):
     columns: int  # targets fitted together
     times: float = 1
     maps: bool = True  # whether the weights are written out
+    own_products: bool = False  # whether the unit keeps row products of its own
 
 
 class Study(ABC, Generic[_Experiment]):
     """Building one checks its design against the cohort, so that no long work can be refused."""
+
+    takes: tuple[str, ...] = ("predictions",)  # what its models may give
 
     def __init__(self, spec: Spec, inputs: Inputs) -> None:
         self.seed = spec.seed
         self.experiment: _Experiment = spec.experiment  # type: ignore[assignment]
         self.cohort = self.select(inputs)
         self.experiment = self.settled()
+        for name in self.experiment.models:
+            if MODELS[name].gives not in self.takes:
+                raise InputError(
+                    f"{name} makes no {' or '.join(self.takes)}, so it is not for kind = "
+                    f'"{self.experiment.kind}". Remove it from models.',
+                    ("experiment", "models"),
+                )
 
     def select(self, inputs: Inputs) -> Cohort:
         return select_cohort(inputs, self.experiment)
@@ -87,7 +97,13 @@ class Study(ABC, Generic[_Experiment]):
 
     def describe(self) -> list[str]:
         experiment = self.experiment
-        return [f"{experiment.kind}: {', '.join(experiment.models)}; {experiment.repeats:,} repeats"]
+        return [
+            f"{experiment.kind}: {', '.join(experiment.models)}; {experiment.repeats:,} repeats"
+        ]
+
+    def digests(self) -> dict[str, str]:
+        """Of inputs that only this kind reads."""
+        return {}
 
     def facts(self) -> dict[str, list[Row]]:
         """Tables that need no fit."""

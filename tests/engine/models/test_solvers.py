@@ -21,12 +21,20 @@ FITTED = [name for name, model in MODELS.items() if model.gives != "detections"]
 def design(x, n_train, stored=False):
     x = np.array(x, np.float32)
     x.flags.writeable = False
-    return Design(x, np.arange(n_train), np.arange(n_train, len(x)), row_products(x) if stored else None)
+    return Design(
+        x, np.arange(n_train), np.arange(n_train, len(x)), row_products(x) if stored else None
+    )
 
 
 def problem(x, y, n_folds=5, stored=False):
     rows = np.arange(len(y))
-    return Problem(design(x, len(y), stored), y[None].astype(float), set(y) == {0, 1}, rows % n_folds, ConfoundModel((), rows))
+    return Problem(
+        design(x, len(y), stored),
+        y[None].astype(float),
+        set(y) == {0, 1},
+        rows % n_folds,
+        ConfoundModel((), rows),
+    )
 
 
 def awkward(seed, n, p):
@@ -60,7 +68,9 @@ def test_logistic_ridge_is_optimal_on_awkward_data(seed, n, p):
     y = (y > np.median(y)).astype(float)
     fit = MODELS["ridge"].fit(problem(x, y))
     slope = (y - expit(fit.train_scores[0])) @ (x[:n] - x[:n].mean(axis=0))
-    assert fit.tuning.value[0] * written_out(fit.weights)[0] == pytest.approx(slope, abs=5e-3 * np.abs(slope).max())
+    assert fit.tuning.value[0] * written_out(fit.weights)[0] == pytest.approx(
+        slope, abs=5e-3 * np.abs(slope).max()
+    )
 
 
 def test_lasso_screening_misses_no_edge():
@@ -70,15 +80,29 @@ def test_lasso_screening_misses_no_edge():
     fit = MODELS["lasso"].fit(problem(x, y))
     expected = references.lasso(x[:70], y, np.arange(70) % 5, x[70:], False)
     assert fit.tuning.value[0] == pytest.approx(expected.chosen, rel=1e-5)
-    assert fit.weights[0] == pytest.approx(expected.weights, abs=1e-3 * np.abs(expected.weights).max())
+    assert fit.weights[0] == pytest.approx(
+        expected.weights, abs=1e-3 * np.abs(expected.weights).max()
+    )
 
 
-@pytest.mark.parametrize(("n", "p", "n_folds", "n_targets"), [(40, 99, 5, 2), (43, 99, 5, 70), (43, 99, 43, 20), (150, 200, 4, 1), (150, 12, 3, 2), (60, 12, 20, 30)])
+@pytest.mark.parametrize(
+    ("n", "p", "n_folds", "n_targets"),
+    [
+        (40, 99, 5, 2),
+        (43, 99, 5, 70),
+        (43, 99, 43, 20),
+        (150, 200, 4, 1),
+        (150, 12, 3, 2),
+        (60, 12, 20, 30),
+    ],
+)
 def test_every_route_to_held_out_errors(n, p, n_folds, n_targets):
     rng = np.random.default_rng(n)
     x, y = rng.normal(size=(n, p)).astype(np.float32), rng.normal(size=(n_targets, n))
     folds, penalties = np.arange(n) % n_folds, p * np.logspace(4, -4, 100)
-    errors = held_out_errors(spectrum_of(design(x, n, True)), y - y.mean(axis=1, keepdims=True), folds, penalties)
+    errors = held_out_errors(
+        spectrum_of(design(x, n, True)), y - y.mean(axis=1, keepdims=True), folds, penalties
+    )
     for place in (0, 45, 99):
         expected = 0
         for out in (folds == fold for fold in range(n_folds)):
@@ -94,13 +118,19 @@ def test_row_products_stand_in_for_written_out_maps(stored, variant):
     first = design(simulate(50, 20, 1).edges, 24, stored)
     pair = [first, Design(first.matrix, first.test, first.train, first.products)]
     pair = [d.with_zscored_subjects if variant == "zscored" else d for d in pair]
-    maps = [Combination(d, rng.normal(size=(40, len(d.train))), variant == "standardised") for d in pair]
+    maps = [
+        Combination(d, rng.normal(size=(40, len(d.train))), variant == "standardised") for d in pair
+    ]
     through, direct = agreement(*maps), agreement(maps[0].values, maps[1].values)
-    assert direct.icc == pytest.approx([np.corrcoef(a, b)[0, 1] for a, b in zip(maps[0].values, maps[1].values, strict=True)])
+    assert direct.icc == pytest.approx(
+        [np.corrcoef(a, b)[0, 1] for a, b in zip(maps[0].values, maps[1].values, strict=True)]
+    )
     assert through.icc == pytest.approx(direct.icc, abs=1e-5)
     assert through.icc_unscaled == pytest.approx(direct.icc_unscaled, abs=1e-5)
     if variant != "standardised":
-        assert maps[0].test_scores() == pytest.approx(pair[0].test_scores(maps[0].values), rel=1e-4, abs=1e-3)
+        assert maps[0].test_scores() == pytest.approx(
+            pair[0].test_scores(maps[0].values), rel=1e-4, abs=1e-3
+        )
 
 
 def test_row_products_do_not_depend_on_threads():

@@ -7,13 +7,30 @@ from scipy import stats
 from tests import references
 from tests.cohorts import SCORE, Files, values
 
-PREDICTORS = ["ridge", "lasso", "kernel_ridge", "kernel_ridge_dual", "cpm_positive", "cpm_negative", "svr", "svr_squared"]
+PREDICTORS = [
+    "ridge",
+    "lasso",
+    "kernel_ridge",
+    "kernel_ridge_dual",
+    "cpm_positive",
+    "cpm_negative",
+    "svr",
+    "svr_squared",
+]
 
 
 def compare(files, model, target, size=80, grid=None, **options):
     confounds = ["Age_in_Yrs", "Gender", "FD"]
     protocol = "default" if grid is None else "published"
-    run = files.run(models=[model], targets=[target], confounds=confounds, repeats=1, sample_sizes=[size], protocol=protocol, **options)
+    run = files.run(
+        models=[model],
+        targets=[target],
+        confounds=confounds,
+        repeats=1,
+        sample_sizes=[size],
+        protocol=protocol,
+        **options,
+    )
     options.pop("inner_folds", None)
     table = files.table.assign(Gender=files.table["Gender"] == "M")
     coded = table[[name for name in confounds if name != target]].to_numpy(float)
@@ -21,14 +38,18 @@ def compare(files, model, target, size=80, grid=None, **options):
     maps = []
     for number, (train, test) in enumerate((halves, halves[::-1]), 1):
         rows = (own.to_numpy() for own in (train["row"], test["row"], train["inner_fold"]))
-        own_maps, accuracy = references.half(model, files.edges, table[target].to_numpy(float), coded, *rows, grid=grid, **options)
+        own_maps, accuracy = references.half(
+            model, files.edges, table[target].to_numpy(float), coded, *rows, grid=grid, **options
+        )
         maps.append(own_maps)
         for metric, expected in accuracy.items():
             found = values(run, metric=metric, half=number, condition="observed")
             assert found == pytest.approx([expected], abs=1e-3, rel=1e-3), metric
     for weights, metric in (("raw", "icc"), ("haufe", "icc_haufe")):
         found = values(run, metric=metric, condition="observed")
-        expected = [stats.pearsonr(maps[0][weights], maps[1][weights])[0]] if weights in maps[0] else []
+        expected = (
+            [stats.pearsonr(maps[0][weights], maps[1][weights])[0]] if weights in maps[0] else []
+        )
         assert found == pytest.approx(expected, abs=1e-3), metric
     return run, maps
 
@@ -37,7 +58,9 @@ def with_signal(tmp_path, n_nodes, n_subjects=140):
     """Stronger effects than the simulator's, so that tuning picks inside the grids."""
     files = Files(tmp_path / "data", n_subjects, n_nodes)
     traits = stats.zscore(np.c_[files.table[SCORE], files.table["Gender"] == "M"])
-    files.edges += (traits @ np.random.default_rng(0).normal(0, 0.03, (2, files.edges.shape[1]))).astype(np.float32)
+    files.edges += (
+        traits @ np.random.default_rng(0).normal(0, 0.03, (2, files.edges.shape[1]))
+    ).astype(np.float32)
     np.save(files / "fc.npy", files.edges)
     return files
 
@@ -66,10 +89,18 @@ def test_leave_one_family_out_tuning(tmp_path):
     files = with_signal(tmp_path, 14)
     run, _ = compare(files, "ridge", SCORE, size=120, inner_folds="loo")
     splits = files.splits(run)
-    assert splits.groupby(["half", "inner_fold"])["row"].apply(lambda r: files.table["Family_ID"][r].nunique()).max() == 1
+    assert (
+        splits.groupby(["half", "inner_fold"])["row"]
+        .apply(lambda r: files.table["Family_ID"][r].nunique())
+        .max()
+        == 1
+    )
 
 
-@pytest.mark.parametrize(("model", "target"), [("ridge", SCORE), ("ridge", "Gender"), ("kernel_ridge", SCORE), ("lasso", SCORE)])
+@pytest.mark.parametrize(
+    ("model", "target"),
+    [("ridge", SCORE), ("ridge", "Gender"), ("kernel_ridge", SCORE), ("lasso", SCORE)],
+)
 def test_published_protocol(tmp_path, model, target):
     compare(with_signal(tmp_path, 14), model, target, grid=np.logspace(5, -5, 100))
 
@@ -79,20 +110,30 @@ def test_maps_by_edge_node_and_network(tmp_path):
     run, maps = compare(files, "lasso", SCORE)
     unit = np.array([half["raw"] / np.linalg.norm(half["raw"]) for half in maps])
     assert values(run, "edges", "mean", weights="raw") == pytest.approx(unit.mean(axis=0), abs=1e-4)
-    assert values(run, "edges", "sd", weights="raw") == pytest.approx(unit.std(axis=0, ddof=1), abs=1e-3)
-    assert values(run, "edges", "selected", weights="raw") == pytest.approx((unit != 0).mean(axis=0))
+    assert values(run, "edges", "sd", weights="raw") == pytest.approx(
+        unit.std(axis=0, ddof=1), abs=1e-3
+    )
+    assert values(run, "edges", "selected", weights="raw") == pytest.approx(
+        (unit != 0).mean(axis=0)
+    )
 
     first, second = np.triu_indices(14, 1)
     square = np.zeros((2, 14, 14))
     square[:, first, second] = square[:, second, first] = unit
     for sign, part in (("positive", square.clip(min=0)), ("negative", square.clip(max=0))):
-        assert values(run, "regions", sign, weights="raw") == pytest.approx(part.sum(axis=2).mean(axis=0), abs=1e-4)
+        assert values(run, "regions", sign, weights="raw") == pytest.approx(
+            part.sum(axis=2).mean(axis=0), abs=1e-4
+        )
     observed = {"condition": "observed"}
-    assert values(run, metric="icc_nodes", **observed) == pytest.approx(np.corrcoef(square.sum(axis=2))[0, 1], abs=1e-3)
+    assert values(run, metric="icc_nodes", **observed) == pytest.approx(
+        np.corrcoef(square.sum(axis=2))[0, 1], abs=1e-3
+    )
     network = files.cohort.nodes["network"].to_numpy(str)
     pair = np.char.add(network[first], network[second])
     by_pair = [unit[:, pair == name].mean(axis=1) for name in np.unique(pair)]
-    assert values(run, metric="icc_networks", **observed) == pytest.approx(np.corrcoef(np.array(by_pair).T)[0, 1], abs=1e-3)
+    assert values(run, metric="icc_networks", **observed) == pytest.approx(
+        np.corrcoef(np.array(by_pair).T)[0, 1], abs=1e-3
+    )
     raw = np.array([half["raw"] for half in maps])
     unscaled = np.mean((raw[0] - raw.mean()) * (raw[1] - raw.mean())) / raw.var()
     assert values(run, metric="icc_unscaled", **observed) == pytest.approx(unscaled, abs=1e-3)
@@ -104,6 +145,16 @@ def test_consistency_between_models(tmp_path):
     run = files.run(models=["ridge", "lasso"], confounds=["Age_in_Yrs", "Gender", "FD"], repeats=1)
     for weights in ("raw", "haufe"):
         for scope, other in (("within", (0, 1)), ("out", (1, 0))):
-            expected = np.mean([stats.pearsonr(a[h][weights], b[other[h]][weights])[0] for h in (0, 1)])
-            found = values(run, "consistency", "icc", weights=weights, scope=scope, model_a="lasso", model_b="ridge")
+            expected = np.mean(
+                [stats.pearsonr(a[h][weights], b[other[h]][weights])[0] for h in (0, 1)]
+            )
+            found = values(
+                run,
+                "consistency",
+                "icc",
+                weights=weights,
+                scope=scope,
+                model_a="lasso",
+                model_b="ridge",
+            )
             assert found == pytest.approx([expected], abs=1e-3)

@@ -13,6 +13,7 @@ from relab_engine.data.connectomes.edges import node_pairs, stored_places, trian
 from relab_engine.data.connectomes.nodes import Nodes, read_nodes
 from relab_engine.data.connectomes.stored import Stored
 from relab_engine.errors import InputError, some
+from relab_engine.files import release
 from relab_engine.spec import ConnectomeSpec
 
 _BATCH = 4_000_000  # values
@@ -46,6 +47,7 @@ class Connectomes:
             for row, subject in zip(edges, subjects.tolist(), strict=True):
                 stored, places = self.stored.row(subject), self.places[subject]
                 row[:] = stored if places is None else stored[places]
+            release(self.stored.mapped)
             if self.spec.undo_fisher_z:
                 np.tanh(edges, out=edges)
             if self.fisher_z:

@@ -26,12 +26,16 @@ _APPLIED_LATER = {"nodes", "subjects", "edge_order", "diagonal", "fisher_z", "un
 @dataclass(frozen=True)
 class Stored:
     subjects: list[str]
-    row: Callable[[int], np.ndarray]
+    mapped: np.ndarray
+    spans: list[slice] | range  # of each subject in `mapped`
     content: str
     names: list[list[str] | None]  # each subject's nodes, where its files name them
     files: list[Path]
     frames: tuple[int, int] = (0, 0)  # fewest and most
     too_short: list[str] = field(default_factory=list)  # subjects with too few frames
+
+    def row(self, subject: int) -> np.ndarray:
+        return np.asarray(self.mapped)[self.spans[subject]]
 
     @property
     def is_array(self) -> bool:
@@ -59,7 +63,7 @@ def open_stored(spec: ConnectomeSpec, id_name: str, workers: int, progress: Prog
         ids = _checked_ids(spec, listed, None, len(array))
         if stacks.holds_vectors(path, array, spec):
             limits.check(path, "edges", array.shape[1], limits.EDGES)
-            return Stored(ids, np.asarray(array).__getitem__, "vector", [None] * len(ids), [path])
+            return Stored(ids, array, range(len(ids)), "vector", [None] * len(ids), [path])
     rows, values = _convert_stack(settings, spec, n_ids, id_name, progress)
     ids = _checked_ids(spec, listed, stacks.own_ids([row.label for row in rows]), len(rows))
     return _from_rows(spec, ids, rows, values, [path])
@@ -145,10 +149,10 @@ def _from_rows(
             f"{spec.path}: no subject has {spec.frames or 3:,} frames. Check frames and layout."
         )
     frames = [row.frames for row in rows]
-    values = np.asarray(values)
     return Stored(
         ids,
-        lambda subject: values[rows[subject].offset :][: rows[subject].length],
+        values,
+        [slice(row.offset, row.offset + row.length) for row in rows],
         rows[0].content,
         [row.names for row in rows],
         files,

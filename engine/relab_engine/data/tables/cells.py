@@ -121,7 +121,9 @@ def _delimited(path: Path, keys: set[str]) -> tuple[list[str], list[pa.Array], s
     table = arrow_csv.read_csv(
         io.BytesIO(body.encode()),
         arrow_csv.ReadOptions(column_names=places, block_size=1 << 26, use_threads=False),
-        arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=on_ragged),
+        arrow_csv.ParseOptions(
+            delimiter=separator, newlines_in_values=True, invalid_row_handler=on_ragged
+        ),
         arrow_csv.ConvertOptions(column_types=dict.fromkeys(places, pa.string())),
     )
     if ragged:

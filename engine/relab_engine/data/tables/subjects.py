@@ -125,8 +125,8 @@ class SubjectTable:
         return column
 
 
-def read_sources(spec: CohortSpec) -> list[Source]:
-    names = [spec.subject, *ID_COLUMNS] if spec.subject else ID_COLUMNS
+def read_sources(spec: CohortSpec, likely_id: str | None = None) -> list[Source]:
+    names = [name for name in (spec.subject, likely_id, *ID_COLUMNS) if name]
     with blaming("cohort", "tables"):
         tables = [read_cells(Path(path), names, spec.sheet) for path in spec.tables]
     every_name = [name for cells in tables for name in cells.names]

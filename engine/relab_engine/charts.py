@@ -1,0 +1,200 @@
+"""What a chart shows, declared once. The terminal and Matplotlib each draw it."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from relab_engine.arrays import Floats
+
+# Okabe and Ito's colours, which stay apart under colour blindness.
+COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#8C8C8C", "#B8A800")
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Values of one row and series of a chart of distributions."""
+
+    row: str
+    series: str
+    values: Floats
+
+    @property
+    def defined(self) -> Floats:
+        return self.values[np.isfinite(self.values)]
+
+    def box(self) -> Floats:
+        """Lowest, the three quartiles, highest."""
+        return np.percentile(self.defined, [0, 25, 50, 75, 100])
+
+    def density(self, at: Floats) -> Floats:
+        """Smoothed, cut at the extremes and scaled to a peak of 1. `at` is evenly spaced."""
+        values, step = self.defined, at[1] - at[0]
+        width = max(1.06 * values.std() * len(values) ** -0.2, step / 2)
+        density = np.exp(-0.5 * ((at[:, None] - at) / width) ** 2) @ self.counts(at)
+        density[(at < values.min() - step / 2) | (at > values.max() + step / 2)] = 0
+        scaled: Floats = density / (density.max() or 1)
+        return scaled
+
+    def counts(self, centres: Floats) -> Floats:
+        places = np.rint((self.defined - centres[0]) / (centres[1] - centres[0])).astype(int)
+        return np.bincount(places.clip(0, len(centres) - 1), minlength=len(centres)).astype(float)
+
+
+@dataclass(frozen=True)
+class Distributions:
+    """Rows of violins, boxes or histograms on a shared axis."""
+
+    title: str
+    value_label: str
+    row_label: str
+    samples: list[Sample]
+    style: Literal["violin", "box", "histogram"] = "violin"
+
+    @property
+    def rows(self) -> list[str]:
+        return list(dict.fromkeys(sample.row for sample in self.samples))
+
+    @property
+    def series(self) -> list[str]:
+        return list(dict.fromkeys(sample.series for sample in self.samples))
+
+    @property
+    def is_empty(self) -> bool:
+        return not any(len(sample.defined) for sample in self.samples)
+
+    def limits(self) -> tuple[float, float]:
+        return padded_limits(np.concatenate([sample.defined for sample in self.samples]))
+
+    def data(self) -> pd.DataFrame:
+        rows = [(s.row, s.series, value) for s in self.samples for value in s.values.tolist()]
+        return pd.DataFrame(rows, columns=[self.row_label, "series", self.value_label])
+
+
+@dataclass(frozen=True)
+class Curve:
+    name: str
+    x: Floats
+    y: Floats
+    low: Floats | None = None
+    high: Floats | None = None
+    style: Literal["line", "points", "dashed"] = "line"
+    labels: list[str] | None = None  # of the points
+    colour: int | None = None  # a place in COLOURS; by default the curve's own place
+
+
+@dataclass(frozen=True)
+class Curves:
+    title: str
+    x_label: str
+    y_label: str
+    curves: list[Curve]
+    log_x: bool = False
+    band: str = ""  # what low and high are
+
+    @property
+    def is_empty(self) -> bool:
+        return not any(np.isfinite(curve.x + curve.y).any() for curve in self.curves)
+
+    def data(self) -> pd.DataFrame:
+        columns = ["series", "label", self.x_label, self.y_label, "low", "high"]
+        tables = [
+            pd.DataFrame(dict(enumerate((c.name, c.labels, c.x, c.y, c.low, c.high))))
+            for c in self.curves
+        ]
+        return pd.concat(tables or [pd.DataFrame(columns=range(6))]).set_axis(columns, axis=1)
+
+
+@dataclass(frozen=True)
+class HeatMap:
+    """Square matrices side by side, on one scale around zero."""
+
+    title: str
+    value_label: str
+    panels: dict[str, Floats]
+    labels: list[str]
+    groups: list[str] = field(default_factory=list)  # of the labels, each group in one run
+    numbers: bool = False  # whether cells show their values
+
+    @classmethod
+    def by_network(
+        cls,
+        title: str,
+        value_label: str,
+        panels: dict[str, Floats],
+        names: list[str],
+        networks: list[str],
+    ) -> "HeatMap":
+        order = np.argsort(pd.factorize(np.array(networks))[0], kind="stable")
+        ordered = {name: matrix[np.ix_(order, order)] for name, matrix in panels.items()}
+        groups = [networks[i] for i in order] if any(networks) else []
+        return cls(title, value_label, ordered, [names[i] for i in order], groups)
+
+    @property
+    def is_empty(self) -> bool:
+        return not any(np.isfinite(matrix).any() for matrix in self.panels.values())
+
+    def limit(self) -> float:
+        """The end of the colour scale, which a few extreme cells do not decide."""
+        sizes = np.abs(np.concatenate([m[np.isfinite(m)] for m in self.panels.values()]))
+        return (
+            1.0 if self.numbers or not sizes.any() else float(np.percentile(sizes[sizes > 0], 98))
+        )
+
+    def spans(self) -> list[tuple[str, int, int]]:
+        """Each group's name, first place and end."""
+        groups = self.groups
+        return [
+            (g, groups.index(g), groups.index(g) + groups.count(g)) for g in dict.fromkeys(groups)
+        ]
+
+    def data(self) -> pd.DataFrame:
+        index = pd.MultiIndex.from_product(
+            [list(self.panels), self.labels, self.labels], names=["panel", "row", "column"]
+        )
+        return pd.DataFrame(
+            {self.value_label: np.ravel(list(self.panels.values()))}, index
+        ).reset_index()
+
+
+@dataclass(frozen=True)
+class Bars:
+    """Horizontal bars from zero: a row for each label, a bar in it for each series."""
+
+    title: str
+    value_label: str
+    row_label: str
+    labels: list[str]
+    series: dict[str, Floats]
+
+    @property
+    def is_empty(self) -> bool:
+        return not any(np.isfinite(values).any() for values in self.series.values())
+
+    def data(self) -> pd.DataFrame:
+        return pd.DataFrame(self.series, pd.Index(self.labels, name=self.row_label)).reset_index(
+            allow_duplicates=True
+        )
+
+
+Chart = Distributions | Curves | HeatMap | Bars
+
+
+def padded_limits(values: Floats) -> tuple[float, float]:
+    low, high = float(np.nanmin(values)), float(np.nanmax(values))
+    margin = 0.04 * (high - low) or 0.1 * abs(low) or 0.1
+    return low - margin, high + margin
+
+
+def number(value: float) -> str:
+    """Two decimals for values near 1, and about three digits for others."""
+    if np.isnan(value):
+        return "-"
+    return (
+        f"{value:z.2f}"
+        if abs(value) < 10
+        else f"{value:.1f}"
+        if abs(value) < 100
+        else f"{value:,.0f}"
+    )

@@ -1,0 +1,99 @@
+"""Cross-validation, told. Within-sample reliability never stands without the out-of-sample one."""
+
+from typing import Any
+
+import pandas as pd
+
+from relab_engine.charts import Bars, Distributions, number
+from relab_engine.reports.kinds.reporter import (
+    Choice,
+    Reporter,
+    View,
+    grade,
+    resampling_words,
+    samples,
+    wide,
+)
+from relab_engine.reports.results import KEY, METRICS, matching
+from relab_engine.spec.experiments import CrossValidation
+
+_ACCURACY = ("r", "r2", "mae", "auc")
+_NAMES = {"icc": "out-of-sample", "icc_within": "within-sample", "loo": "leave-one-out"}
+
+
+class CrossValidationReporter(Reporter):
+    experiment: CrossValidation
+
+    def label(self, selector: str, value: Any) -> str:
+        if selector in ("metric", "scheme"):
+            return _NAMES.get(value, str(value).replace("_", "-"))
+        in_halves = selector == "sample_size" and value and self.experiment.scope == "halves"
+        return super().label(selector, value) + (f" ({value // 2:,} per half)" if in_halves else "")
+
+    def headline(self) -> pd.DataFrame:
+        summary = self.run.table("summary")
+        if self.experiment.scope == "halves":
+            return wide(summary, [*KEY, "scheme"], ["r", "icc_within", "icc"])
+        timings = self.run.table("timings")
+        seconds = [f"{value:.3g}" for value in timings["median_seconds"]]
+        return wide(summary, KEY, ["r", "r2", "mae", "auc"]).assign(**{"s per fit": seconds})
+
+    def verdict(self, choice: Choice) -> list[str]:
+        lines = []
+        for _, own in self.rows(choice, self.run.table("summary"), metric=list(METRICS)).groupby(
+            KEY, sort=False
+        ):
+            start, mean = self.subject_of(own.iloc[0]), own.set_index(["scheme", "metric"])["mean"]
+            if self.experiment.scope == "cohort":
+                lines.append(f"{start}: predicts at r = {number(mean.xs('r', level=1).iloc[0])}.")
+            for scheme in matching(own, metric="icc_within")["scheme"]:
+                within, out = mean[scheme, "icc_within"], mean[scheme, "icc"]
+                lines.append(
+                    f"{start}, {self.label('scheme', scheme)}: folds agree at ICC {number(within)}, but in "
+                    f"independent people the weights replicate {grade(out)}, ICC {number(out)}."
+                )
+        return lines
+
+    def views(self) -> list[View]:
+        where = ("target", "sample_size", "connectome")
+        accuracy = View("Accuracy", ("metric", *where), self._accuracy, _ACCURACY)
+        if self.experiment.scope == "cohort":
+            return [accuracy, View("Fitting time", where, self._time)]
+        return [View("Within and out of sample", ("model", *where), self._reliability), accuracy]
+
+    def design(self) -> str:
+        experiment = self.experiment
+        if experiment.scope == "cohort":
+            return f"Accuracy was estimated by {resampling_words(experiment, int(experiment.folds[0]))}."
+        schemes = " and ".join(
+            "leave-one-out" if k == "loo" else f"{k}-fold" for k in experiment.folds
+        )
+        sizes = " and ".join(f"{size // 2:,}" for size in experiment.sample_sizes)
+        return (
+            f"We drew {experiment.repeats} random pairs of halves of {sizes} subjects, and ran {schemes} "
+            "cross-validation inside each, keeping families whole. Within-sample reliability was "
+            "ICC(1,1) across the folds' z-scored weights (Shrout & Fleiss 1979), and out-of-sample "
+            "reliability the ICC of the two halves' average weights, following Tian & Zalesky (2021)."
+        )
+
+    def _accuracy(self, choice: Choice) -> Distributions:
+        found = samples(self.rows(choice), "model", "scheme", self.label)
+        return Distributions(
+            "Spread over splits", METRICS.get(choice["metric"], ""), "model", found, "box"
+        )
+
+    def _reliability(self, choice: Choice) -> Distributions:
+        found = samples(
+            self.rows(choice, metric=["icc", "icc_within"]), "scheme", "metric", self.label
+        )
+        return Distributions("Spread over splits", METRICS["icc"], "scheme", found, "box")
+
+    def _time(self, choice: Choice) -> Bars:
+        rows = self.rows(choice, self.run.table("timings"))
+        return Bars(
+            "Tuning and fitting",
+            "seconds per fold",
+            "model",
+            rows["model"].tolist(),
+            {"median": rows["median_seconds"].to_numpy(float)},
+        )

@@ -1,0 +1,239 @@
+"""The half-split study, told."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from relab_engine.charts import Bars, Curve, Curves, Distributions, HeatMap, Sample, number
+from relab_engine.models import MODELS
+from relab_engine.reports import planner
+from relab_engine.reports.kinds.reporter import Choice, Reporter, View, grade, samples, wide
+from relab_engine.reports.results import KEY, METRICS, matching
+from relab_engine.reports.weights import representative_matrices
+from relab_engine.spec.experiments import HalfSplit
+from relab_engine.stats.significance import ALPHA
+
+_WHERE = ("target", "sample_size", "connectome")
+_OF_WEIGHTS = {"raw": "icc", "haufe": "icc_haufe"}
+_RANKED_NODES = 16
+
+
+class HalfSplitReporter(Reporter):
+    experiment: HalfSplit
+
+    def label(self, selector: str, value: Any) -> str:
+        text = super().label(selector, value)
+        return f"{text} ({value // 2:,} per half)" if selector == "sample_size" and value else text
+
+    def headline(self) -> pd.DataFrame:
+        observed = matching(self.run.table("summary"), condition="observed")
+        table = wide(observed, KEY, ["r", "icc", "icc_haufe", "dice", "detected"])
+        if "size" in table:
+            table["size"] = [f"{size} (2x{int(size) // 2})" for size in table["size"]]
+        return table
+
+    def verdict(self, choice: Choice) -> list[str]:
+        observed = self.rows(
+            choice, self.run.table("summary"), condition="observed", metric=list(METRICS)
+        )
+        lines, open_question = [], False
+        for _, own in observed.groupby(KEY[:3], sort=False):
+            by_model = {
+                model: rows.set_index("metric") for model, rows in own.groupby("model", sort=False)
+            }
+            accuracy = {
+                m: np.nan_to_num(rows["mean"]["r"], nan=-2)
+                for m, rows in by_model.items()
+                if "r" in rows.index
+            }
+            best = max(accuracy, key=accuracy.__getitem__, default=None)
+            for model, rows in by_model.items():
+                if model == best or "dice" in rows.index or not accuracy:
+                    rank = f" (best of {len(accuracy)})" * (model == best and len(accuracy) > 1)
+                    lines.append(f"{self.subject_of(rows.iloc[0])}{rank}: {_finding(rows)}.")
+                    open_question |= (
+                        "not established" in lines[-1]
+                        and "multi_split" in rows["p_method"].to_numpy()
+                    )
+        if open_question:
+            lines.append(
+                "The quick test is conservative. For the exact one, set permutations = 199."
+            )
+        return lines + ([] if choice else planner.sentences(self))
+
+    def views(self) -> list[View]:
+        views = [
+            View("Observed and chance", ("metric", *_WHERE), self._against_chance),
+            View("Accuracy and reliability", ("weights", *_WHERE[:2]), self._trade_off),
+        ]
+        if len(self.options("sample_size")) > 1:
+            views.append(
+                View("Sample sizes", ("metric", "target", "connectome"), self._by("sample_size"))
+            )
+            views.append(planner.view(self))
+        if len(self.options("connectome")) > 1:
+            views.append(View("Connectomes", ("metric", *_WHERE[:2]), self._by("connectome")))
+        if sum(MODELS[name].gives != "detections" for name in self.experiment.models) > 1:
+            views.append(View("Model agreement", ("weights", *_WHERE), self._agreement))
+        if "nodes" in self.run.facts.tables:
+            one_map = ("model", "weights", *_WHERE)
+            views.append(View("Edges, nodes, networks", one_map, self._levels))
+            views.append(View("Representative split", one_map, self._matrices))
+            views.append(View("Ranked nodes", one_map, self._ranked_nodes))
+        return views
+
+    def design(self) -> str:
+        experiment = self.experiment
+        sizes = " and ".join(
+            f"{size:,} ({size // 2:,} per half)" for size in experiment.sample_sizes
+        )
+        text = (
+            f"We drew {experiment.repeats} random pairs of halves at a sample size of {sizes}, with no "
+            "family in both halves. Each half served once for training and once for testing. The "
+            "reliability of feature weights was the intraclass correlation (ICC) of the two halves' "
+            "z-scored weights, before and after the Haufe transformation (Haufe et al. 2014), "
+            "following Tian & Zalesky (2021)."
+        )
+        if experiment.chance:
+            text += (
+                " For chance, each training half's target was shuffled, exchanging whole families."
+            )
+        methods = set(self.run.table("summary")["p_method"])
+        count = 199 if experiment.permutations == "auto" else experiment.permutations
+        tests = {
+            "cohort_permutation": f"from {count} permutations of the target over the whole cohort, each run through all splits",
+            "multi_split": "as twice the median of the splits' p-values against chance (Meinshausen et al. 2009)",
+            "t_test": "from a one-sided t-test of observed against chance splits, as published, which overstates significance",
+        }
+        if used := [words for name, words in tests.items() if name in methods]:
+            text += f" P-values were obtained {', or otherwise '.join(used)}, and adjusted across models (Benjamini & Hochberg 1995)."
+        return text
+
+    def _against_chance(self, choice: Choice) -> Distributions:
+        found = samples(self.rows(choice), "model", "condition", self.label)
+        return Distributions(
+            "Spread over splits", METRICS.get(choice["metric"], ""), "model", found
+        )
+
+    def _by(self, factor: str) -> Any:
+        def build(choice: Choice) -> Distributions:
+            found = samples(self.rows(choice, condition="observed"), "model", factor, self.label)
+            return Distributions(
+                "Spread over splits", METRICS.get(choice["metric"], ""), "model", found
+            )
+
+        return build
+
+    def _trade_off(self, choice: Choice) -> Curves:
+        """Each split is a point. With several connectomes, each one's mean is."""
+        metric = _OF_WEIGHTS[choice["weights"]]
+        rows = self.rows(choice, condition="observed", metric=["r", metric])
+        several = len(self.options("connectome")) > 1
+        curves = []
+        for model, own in rows.groupby("model", sort=False):
+            means = (
+                own.groupby(["connectome" if several else "repeat", "metric"], sort=False)["value"]
+                .mean()
+                .unstack(sort=False)
+            )
+            if len(means.columns) == 2:
+                labels = means.index.tolist() if several else None
+                curves.append(
+                    Curve(
+                        str(model),
+                        means["r"].to_numpy(),
+                        means[metric].to_numpy(),
+                        style="points",
+                        labels=labels,
+                    )
+                )
+        return Curves(
+            "Each connectome's mean" if several else "Each split",
+            METRICS["r"],
+            METRICS[metric],
+            curves,
+        )
+
+    def _agreement(self, choice: Choice) -> HeatMap:
+        rows = self.rows(choice, self.run.table("consistency"))
+        models = rows["model_a"].drop_duplicates().tolist()
+        within, out = (
+            matching(rows, scope=scope)["icc"].to_numpy(float).reshape(len(models), len(models))
+            for scope in ("within", "out")
+        )
+        panel = {
+            "same half above the diagonal; opposite halves on and below": np.triu(within, 1)
+            + np.tril(out)
+        }
+        return HeatMap("Agreement of models", "ICC", panel, models, numbers=True)
+
+    def _levels(self, choice: Choice) -> Distributions:
+        metric = _OF_WEIGHTS[choice["weights"]]
+        levels = {metric: "edges", f"{metric}_nodes": "nodes", f"{metric}_networks": "networks"}
+        found = samples(self.rows(choice, metric=list(levels)), "metric", "condition", self.label)
+        named = [Sample(levels[sample.row], sample.series, sample.values) for sample in found]
+        return Distributions(
+            "Reliability by level",
+            METRICS[metric],
+            "level",
+            sorted(named, key=lambda s: list(levels.values()).index(s.row)),
+        )
+
+    def _halves(self, choice: Choice) -> dict[str, Any]:
+        matrices = representative_matrices(
+            self.run, tuple(choice[name] for name in (*KEY, "weights"))
+        )
+        return {f"half {half}": matrix for half, matrix in enumerate(matrices, 1)}
+
+    def _matrices(self, choice: Choice) -> HeatMap:
+        nodes = self.run.nodes(choice["connectome"])
+        names, networks = nodes["node"].tolist(), nodes["network"].tolist()
+        return HeatMap.by_network(
+            "Split nearest the median ICC",
+            "weight / RMS weight",
+            self._halves(choice),
+            names,
+            networks,
+        )
+
+    def _ranked_nodes(self, choice: Choice) -> Bars:
+        sums = {name: np.nansum(matrix, axis=1) for name, matrix in self._halves(choice).items()}
+        first = next(iter(sums.values()), np.empty(0))
+        top = np.argsort(-np.abs(first), kind="stable")[:_RANKED_NODES]
+        names = self.run.nodes(choice["connectome"])["node"].take(top).tolist()
+        return Bars(
+            "Half 1's strongest nodes",
+            "summed weight / RMS weight",
+            "node",
+            names,
+            {name: own[top] for name, own in sums.items()},
+        )
+
+
+def _finding(rows: pd.DataFrame) -> str:
+    mean = rows["mean"]
+    if "dice" in rows.index:
+        overlap = (
+            "" if np.isnan(mean["dice"]) else f"; the halves overlap at Dice {number(mean['dice'])}"
+        )
+        return f"finds edges in {mean['detected']:.0%} of halves{overlap}"
+    parts = []
+    if "r" in rows.index:
+        parts.append(
+            "makes no prediction"
+            if np.isnan(mean["r"])
+            else f"predicts at r = {number(mean['r'])}, {_standing(rows['q']['r'])}"
+        )
+    if np.isnan(mean["icc"]):
+        return "; ".join([*parts, "its weights are empty"])
+    haufe = f" (Haufe {number(mean['icc_haufe'])})" if "icc_haufe" in rows.index else ""
+    return "; ".join(
+        [*parts, f"weights replicate {grade(mean['icc'])}, ICC {number(mean['icc'])}{haufe}"]
+    )
+
+
+def _standing(q: float) -> str:
+    if np.isnan(q):
+        return "not tested"
+    return f"{'above chance' if q <= ALPHA else 'not established'} (q = {q:.2g})"

@@ -1,0 +1,167 @@
+"""What every kind's reporter provides, and the pieces that they share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from relab_engine.charts import Chart, Curve, Sample, number
+from relab_engine.reports.results import KEY, METRICS, Results, matching
+
+Choice = dict[str, Any]  # a value for each selector, such as target or metric
+
+_SHORT = {
+    "r2": "R²",
+    "mae": "MAE",
+    "auc": "AUC",
+    "icc": "ICC",
+    "icc_haufe": "Haufe ICC",
+    "icc_within": "within ICC",
+    "dice": "Dice",
+}
+_HEADINGS = {"sample_size": "size"}
+
+
+@dataclass(frozen=True)
+class View:
+    name: str
+    selectors: tuple[str, ...]
+    build: Callable[[Choice], Chart]
+    metrics: tuple[str, ...] = tuple(METRICS)  # that it can show
+
+
+class Reporter(ABC):
+    def __init__(self, run: Results) -> None:
+        self.run, self.experiment = run, run.spec.experiment
+        self.results = run.table("results")
+
+    @abstractmethod
+    def headline(self) -> pd.DataFrame:
+        """The main numbers, as text."""
+
+    @abstractmethod
+    def verdict(self, choice: Choice) -> list[str]:
+        """Plain sentences about what is chosen; about everything, where nothing is."""
+
+    @abstractmethod
+    def views(self) -> list[View]: ...
+
+    @abstractmethod
+    def design(self) -> str:
+        """Sentences for a methods section."""
+
+    def options(self, selector: str, view: View | None = None) -> list[Any]:
+        if selector == "weights":
+            return ["raw", "haufe"] if (self.results["metric"] == "icc_haufe").any() else ["raw"]
+        if selector == "scale":
+            return ["corrected", "uncorrected"]
+        present = self.results[selector].drop_duplicates().tolist()
+        if selector == "metric":
+            return [name for name in (view.metrics if view else METRICS) if name in present]
+        return present
+
+    def chart(self, view: View, choice: Choice) -> Chart:
+        """Titled with what it shows. Selectors that `choice` leaves open take their first option."""
+        full = self.completed(view, choice)
+        chart = view.build(full)
+        named = [
+            self.label(name, value)
+            for name, value in full.items()
+            if name != "metric" and (name != "connectome" or len(self.options(name)) > 1)
+        ]
+        return replace(chart, title=f"{chart.title}: {', '.join(named)}" if named else chart.title)
+
+    def completed(self, view: View, choice: Choice) -> Choice:
+        options = {name: self.options(name, view) or [None] for name in view.selectors}
+        return {
+            name: choice[name] if choice.get(name) in own else own[0]
+            for name, own in options.items()
+        }
+
+    def choices(self, view: View) -> Iterator[Choice]:
+        for values in product(*(self.options(name, view) for name in view.selectors)):
+            yield dict(zip(view.selectors, values, strict=True))
+
+    def label(self, selector: str, value: Any) -> str:
+        if selector == "sample_size" and value:
+            return f"n = {value:,}"
+        return (
+            {"raw": "raw weights", "haufe": "Haufe maps"}[value]
+            if selector == "weights"
+            else str(value)
+        )
+
+    def rows(self, choice: Choice, table: pd.DataFrame | None = None, **more: Any) -> pd.DataFrame:
+        table = self.results if table is None else table
+        return matching(
+            table, **{name: value for name, value in (choice | more).items() if name in table}
+        )
+
+    def subject_of(self, row: Any, with_size: bool = True) -> str:
+        """Names a result, leaving out what does not vary."""
+        varying = [
+            n for n in ("connectome", *["sample_size"] * with_size) if len(self.options(n)) > 1
+        ]
+        return ", ".join(
+            [
+                str(row["target"]),
+                *(self.label(name, row[name]) for name in varying),
+                str(row["model"]),
+            ]
+        )
+
+
+def samples(
+    rows: pd.DataFrame, row: str, series: str, label: Callable[[str, Any], str]
+) -> list[Sample]:
+    groups = rows.groupby([row, series], sort=False)["value"]
+    return [
+        Sample(label(row, a), label(series, b), values.to_numpy(float)) for (a, b), values in groups
+    ]
+
+
+def mean_curve(
+    name: str, rows: pd.DataFrame, x: str, sds: float, colour: int | None = None
+) -> Curve:
+    """The mean of `value` at each x, with a band of so many SDs."""
+    at = rows.groupby(x)["value"].agg(["mean", "std"])
+    mean, band = at["mean"].to_numpy(float), sds * at["std"].fillna(0).to_numpy(float)
+    return Curve(name, at.index.to_numpy(float), mean, mean - band, mean + band, colour=colour)
+
+
+def wide(table: pd.DataFrame, keys: list[str], metrics: list[str]) -> pd.DataFrame:
+    """A column of "mean ± SD" for each metric. Keys with one value are left out, but for the model."""
+    table = matching(table, metric=metrics)
+    text = [
+        f"{number(m)} ± {number(sd)}" if not np.isnan(sd) else number(m)
+        for m, sd in zip(table["mean"], table["sd"], strict=True)
+    ]
+    marks = (
+        np.where(table["q"] <= 0.05, "*", " ") if "q" in table and table["q"].notna().any() else ""
+    )
+    cells = table.assign(text=np.char.add(np.array(text, str), marks))
+    rows = cells[keys].drop_duplicates()
+    for metric in (name for name in metrics if (cells["metric"] == name).any()):
+        own = matching(cells, metric=metric)[[*keys, "text"]].rename(
+            columns={"text": _SHORT.get(metric, metric)}
+        )
+        rows = rows.merge(own, "left", keys)
+    constant = [key for key in keys if key in KEY[:2] and rows[key].nunique() == 1]
+    return rows.drop(columns=constant).rename(columns=_HEADINGS).fillna("").astype(str)
+
+
+def grade(icc: float) -> str:
+    """Cicchetti's (1994) bands."""
+    return (
+        "poorly" if icc < 0.4 else "fairly" if icc < 0.6 else "well" if icc < 0.75 else "very well"
+    )
+
+
+def resampling_words(experiment: Any, folds: int) -> str:
+    if experiment.test_share:
+        return f"{experiment.repeats} shuffle splits with {experiment.test_share:.0%} of subjects held out, grouped by family"
+    return f"{experiment.repeats} repeats of {folds}-fold cross-validation, grouped by family"

@@ -1,0 +1,110 @@
+"""The target-noise study, told."""
+
+import pandas as pd
+
+from relab_engine.charts import Curves, Distributions, number
+from relab_engine.reports.kinds.reporter import (
+    Choice,
+    Reporter,
+    View,
+    mean_curve,
+    resampling_words,
+    samples,
+    wide,
+)
+from relab_engine.reports.results import KEY, METRICS, matching
+from relab_engine.spec.experiments import TargetNoise
+
+_ORDER = ("r2", "r", "mae", "icc", "icc_haufe")
+_AXES = {
+    "corrected": "Reliability of the target",
+    "uncorrected": "Reliability, as a share of the measured target's",
+}
+
+
+class TargetNoiseReporter(Reporter):
+    experiment: TargetNoise
+
+    def headline(self) -> pd.DataFrame:
+        levels = self.run.table("noise")
+        named = [
+            f"{level:g}{' (measured)' * own}"
+            for level, own in zip(levels["reliability"], levels["measured"], strict=True)
+        ]
+        return wide(
+            levels.assign(reliability=named), [*KEY, "reliability"], ["r2", "r", "mae", "icc"]
+        )
+
+    def verdict(self, choice: Choice) -> list[str]:
+        lines = []
+        for _, own in self.rows(choice, self.run.table("noise"), metric=["r2", "icc"]).groupby(
+            KEY, sort=False
+        ):
+            changes = [
+                f"{name} from {number(rows['mean'].iloc[0])} to {number(rows['mean'].iloc[-1])}"
+                for metric, name in (("r2", "R² goes"), ("icc", "the weights' ICC"))
+                if len(rows := matching(own, metric=metric))
+            ]
+            span = f"{own['reliability'].max():g} to {own['reliability'].min():g}"
+            lines.append(
+                f"{self.subject_of(own.iloc[0])}: as reliability falls from {span}, {', and '.join(changes)}."
+            )
+        return lines
+
+    def views(self) -> list[View]:
+        return [
+            View("Mean and 2 SD", ("metric", "target", "model", "scale"), self._curves, _ORDER),
+            View(
+                "Spread over copies",
+                ("metric", "target", "model", "connectome", "scale"),
+                self._violins,
+                _ORDER,
+            ),
+        ]
+
+    def options(self, selector: str, view: View | None = None) -> list[object]:
+        options = super().options(selector, view)
+        has_baseline = any(value < 1 for value in self.experiment.baseline_reliability.values())
+        return options[:1] if selector == "scale" and not has_baseline else options
+
+    def design(self) -> str:
+        experiment = self.experiment
+        levels = ", ".join(f"{level:g}" for level in experiment.reliabilities)
+        halves = " The reliability of the weights was their ICC between independent halves (Tian & Zalesky 2021)."
+        return (
+            f"Following Gell et al. (2024), we made {experiment.copies} noisy copies of each target at each "
+            f"reliability ({levels}), with the target's mean and SD and a correlation with it of the square "
+            "root of that reliability over the measured one. Accuracy was estimated by "
+            f"{resampling_words(experiment, experiment.folds)}.{halves * experiment.weight_icc}"
+        )
+
+    def _copies(self, choice: Choice) -> pd.DataFrame:
+        """Each copy's mean over its splits."""
+        rows = self.rows(choice, self.run.table("summary")).rename(columns={"mean": "value"})
+        if choice["scale"] == "uncorrected":
+            rows["reliability"] /= rows["reliability"].max()
+        return rows
+
+    def _curves(self, choice: Choice) -> Curves:
+        groups = self._copies(choice).groupby("connectome", sort=False)
+        curves = [mean_curve(str(name), own, "reliability", 2) for name, own in groups]
+        return Curves(
+            "Noisy copies",
+            _AXES[choice["scale"]],
+            METRICS.get(choice["metric"], ""),
+            curves,
+            band="± 2 SD over copies",
+        )
+
+    def _violins(self, choice: Choice) -> Distributions:
+        rows = self._copies(choice)
+        rows["version"] = ["noisy copies" if copy else "measured" for copy in rows["copy"]]
+        found = samples(
+            rows,
+            "reliability",
+            "version",
+            lambda name, value: f"{value:.3g}" if name == "reliability" else value,
+        )
+        return Distributions(
+            "Spread over copies", METRICS.get(choice["metric"], ""), "reliability", found
+        )

@@ -1,0 +1,163 @@
+"""How many subjects the next study needs, and whether a better measure would do more."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from relab_engine import charts
+from relab_engine.charts import Curve, number
+from relab_engine.data.ids import plain_name
+from relab_engine.reports.kinds.reporter import Choice, Reporter, View
+from relab_engine.reports.results import METRICS, Results, matching
+from relab_engine.stats.curves import SHAPES, Curves
+from relab_engine.stats.icc import spearman_brown
+
+_KEYS = ["connectome", "target", "model", "metric"]
+_ASSUMED_RELIABILITIES = (0.5, 0.7, 0.9)
+_FURTHEST = 50  # times the largest size that was run: beyond it, curves say nothing
+_FEWEST_SIZES = 3
+
+
+def sizes_needed(run: Results) -> pd.DataFrame:
+    goals, rows = run.spec.planner, []
+    for key, points, curves in _fitted(run):
+        if goal := goals.r if key[-1] == "r" else goals.icc:
+            largest = points["n"].max()
+            needed, low, high = curves.size_for(goal) if curves else np.full(3, np.nan)
+            answer = (
+                "within the sizes run" if points["n"].min() <= needed <= largest else "extrapolated"
+            )
+            if low > _FURTHEST * largest:
+                answer, needed, low, high = "out of reach", np.nan, np.nan, np.nan
+            elif not needed <= _FURTHEST * largest:
+                answer, needed, high = "cannot tell", np.nan, np.nan
+            high = high if high <= _FURTHEST * largest else np.nan
+            rows.append((*key, goal, largest, answer, *np.ceil([needed, low, high])))
+    return pd.DataFrame(
+        rows, columns=[*_KEYS, "goal", "largest_run", "answer", "needed", "low", "high"]
+    )
+
+
+def options(run: Results) -> pd.DataFrame:
+    """Twice the subjects, against measuring each subject twice. All is extrapolated."""
+    known = {plain_name(name): value for name, value in run.spec.planner.reliability.items()}
+    rows = []
+    for key, points, curves in _fitted(run):
+        n, given = points["n"].max(), known.get(plain_name(key[1]))
+        for reliability in ([given] if given else _ASSUMED_RELIABILITIES) if curves else ():
+            assert curves is not None
+            gain = spearman_brown(reliability, 2) / reliability
+            for option, size, own_gain in (
+                ("as run", n, 1),
+                ("twice the subjects", 2 * n, 1),
+                ("two measurements", n, gain),
+            ):
+                rows.append(
+                    (*key, reliability, not given, option, size, *curves.value(size, own_gain))
+                )
+    columns = ["reliability", "assumed", "option", "training_size", "expected", "low", "high"]
+    return pd.DataFrame(rows, columns=[*_KEYS, *columns])
+
+
+def sentences(reporter: Reporter, choice: Choice | None = None) -> list[str]:
+    """About the chosen model and metric, or else the first model's."""
+    run, lines = reporter.run, []
+    choice = choice or {"model": run.spec.experiment.models[0]}
+    unit = "per half" if run.spec.experiment.kind == "half_split" else "in training"
+    for row in reporter.rows(choice, run.table("planner")).to_dict("records"):
+        goal = f"{reporter.subject_of(row, with_size=False)}: {METRICS[row['metric']]} of {row['goal']:g}"
+        if row["answer"] == "out of reach":
+            lines.append(f"{goal} is out of reach, even with {_FURTHEST} times the subjects.")
+        elif row["answer"] == "cannot tell":
+            why = (
+                "too few sizes, or too little signal at them"
+                if np.isnan(row["low"])
+                else f"over {row['low']:,.0f} {unit}, perhaps far more"
+            )
+            lines.append(f"{goal}: the data cannot tell ({why}).")
+        else:
+            high = "no upper limit" if np.isnan(row["high"]) else f"{row['high']:,.0f}"
+            lines.append(
+                f"{goal} needs about {row['needed']:,.0f} subjects {unit} ({row['low']:,.0f} to {high}; {row['answer']})."
+            )
+    weighed = reporter.rows({"metric": "r"} | choice, run.table("planner_options"))
+    for _, own in weighed[
+        ~weighed["assumed"].astype(bool) | (weighed["reliability"] == 0.7)
+    ].groupby(_KEYS, sort=False):
+        row, (now, more, better) = own.iloc[0], map(number, own["expected"])
+        lines.append(
+            f"{reporter.subject_of(row, with_size=False)}: {METRICS[row['metric']]} of {now} would be {more} with twice the "
+            f"subjects, or {better} with two measurements each (extrapolated; reliability {row['reliability']:g}{' assumed' * bool(row['assumed'])})."
+        )
+    return lines
+
+
+def view(reporter: Reporter) -> View:
+    def build(choice: Choice) -> charts.Curves:
+        drawn = []
+        for _, points, curves in _fitted(reporter.run, choice):
+            sizes = points["n"].to_numpy(float)
+            drawn.append(
+                Curve("observed mean", sizes, points["mean"].to_numpy(float), style="points")
+            )
+            for name, start, stop in (
+                (
+                    ("fitted", sizes.min(), sizes.max()),
+                    ("extrapolated", sizes.max(), 10 * sizes.max()),
+                )
+                if curves
+                else ()
+            ):
+                assert curves is not None
+                x = np.geomspace(start, stop, 12)
+                y, low, high = np.array([curves.value(n) for n in x]).T
+                drawn.append(Curve(name, x, y, low, high, "line" if name == "fitted" else "dashed"))
+        x_label = (
+            "Subjects per half" if reporter.experiment.kind == "half_split" else "Training subjects"
+        )
+        return charts.Curves(
+            "Planner", x_label, METRICS.get(choice["metric"], ""), drawn, True, "plausible range"
+        )
+
+    return View(
+        "Planner", ("metric", "target", "model", "connectome"), build, ("icc_haufe", "icc", "r")
+    )
+
+
+def _fitted(
+    run: Results, choice: Choice | None = None
+) -> Iterator[tuple[tuple[Any, ...], pd.DataFrame, Curves | None]]:
+    """No curve where the sizes are too few, or the largest shows no more than luck could."""
+    rows = matching(run.table("summary"), condition="observed", metric=list(SHAPES))
+    rows = matching(matching(rows, **choice or {}), **({"copy": 0} if "copy" in rows else {}))
+    if rows["sample_size"].nunique() < 2:
+        return
+    n_subjects = int(run.frame(run.facts, "sample", ["subjects"])["subjects"].iloc[0])
+    errors = rows["sd"].fillna(0.1) / np.sqrt(
+        np.minimum(rows["n"], run.spec.experiment.repeats).clip(lower=1)
+    )
+    rows = rows.assign(
+        error=errors,
+        n=rows["sample_size"] // (2 if run.spec.experiment.kind == "half_split" else 1),
+    )
+    for key, points in rows.dropna(subset="mean").groupby(_KEYS, sort=False):
+        last, curves = points.iloc[-1], None
+        luck = 2 * last["error"] + (1 / np.sqrt(n_subjects) if key[-1] == "r" else 0.01)
+        if len(points) >= _FEWEST_SIZES and last["mean"] > luck:
+            n, mean, error = points[["n", "mean", "error"]].to_numpy(float).T
+            curves = _curves(str(key[-1]), tuple(n), tuple(mean), tuple(error), n_subjects)
+        yield key, points, curves
+
+
+@lru_cache(maxsize=256)
+def _curves(
+    metric: str,
+    n: tuple[float, ...],
+    mean: tuple[float, ...],
+    error: tuple[float, ...],
+    n_subjects: int,
+) -> Curves:
+    return Curves(metric, np.array(n), np.array(mean), np.array(error), n_subjects)

@@ -1,0 +1,120 @@
+"""Accuracy and weight reliability as noise makes the target less reliable."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from relab_engine.errors import InputError
+from relab_engine.part import Part, Unit
+from relab_engine.spec.experiments import TargetNoise
+from relab_engine.stats.splits import largest_sample
+from relab_engine.studies.noisy_targets import (
+    baselines,
+    check_reliabilities,
+    count_with_copies,
+    with_copies,
+)
+from relab_engine.studies.permutations import split_means
+from relab_engine.studies.resampling import (
+    Columns,
+    add_accuracy,
+    cohort_split,
+    train_and_test_sizes,
+)
+from relab_engine.studies.study import Load, Split, Study
+from relab_engine.studies.training import Matrix, Row, Training, grouped, metric_rows
+
+_LEVELS = (0.99, 0.95, 0.9, 0.85, 0.8, 0.75, 0.7, 0.65, 0.6, 0.55, 0.5)
+
+
+class TargetNoiseStudy(Study[TargetNoise]):
+    """Piece 0 is a pair of independent halves, and the others are the folds."""
+
+    def settled(self) -> TargetNoise:
+        ceiling = min(baselines(self.experiment).values())
+        levels = self.experiment.reliabilities or [level for level in _LEVELS if level < ceiling]
+        if not levels:
+            raise InputError(
+                f"List reliabilities below the baseline of {ceiling:g}.",
+                ("experiment", "reliabilities"),
+            )
+        experiment = self.experiment.model_copy(update={"reliabilities": levels})
+        check_reliabilities(experiment, self.cohort.targets)
+        return experiment
+
+    def describe(self) -> list[str]:
+        levels = ", ".join(f"{level:g}" for level in self.experiment.reliabilities)
+        return [
+            *super().describe(),
+            f"{self.experiment.copies:,} copies at each reliability: {levels}",
+        ]
+
+    def pieces(self) -> list[tuple[int, int]]:
+        last = 1 if self.experiment.test_share else self.experiment.folds
+        return [
+            (len(self.cohort.subjects), piece)
+            for piece in range(1 - self.experiment.weight_icc, last + 1)
+        ]
+
+    def splits(self, unit: Unit) -> Iterator[tuple[Row, Split]]:
+        if unit.piece:
+            folds, share = self.experiment.folds, self.experiment.test_share
+            yield (
+                {"fold": unit.piece},
+                cohort_split(self, self.cohort.targets, folds, share, unit.repeat, unit.piece),
+            )
+            return
+        for half, split in enumerate(
+            self.halves(largest_sample(self.cohort.kinship), unit.repeat), 1
+        ):
+            yield {"half": half}, split
+
+    def loads(self, unit: Unit) -> list[Load]:
+        experiment = self.experiment
+        sizes = train_and_test_sizes(
+            unit.size, experiment.folds, experiment.test_share if unit.piece else 0.5
+        )
+        return [
+            Load(
+                *sizes,
+                experiment.models,
+                False,
+                count_with_copies(experiment, group),
+                1 if unit.piece else 2,
+                maps=False,
+            )
+            for group in grouped(self.cohort.targets)
+        ]
+
+    def run(self, unit: Unit, matrix: Matrix) -> Part:
+        part, keys = Part([unit]), self.keys(unit)
+        splits = [split for _, split in self.splits(unit)]
+        designs = [matrix.design(split.train, split.test) for split in splits]
+        for columns in self._columns:
+            if unit.piece:
+                add_accuracy(
+                    part,
+                    self,
+                    designs[0],
+                    splits[0].folds,
+                    columns,
+                    self.experiment.models,
+                    keys | {"fold": unit.piece},
+                )
+                continue
+            halves = [
+                Training(d, s.folds, columns.like, self.experiment)
+                for d, s in zip(designs, splits, strict=True)
+            ]
+            for model in self.experiment.models:
+                for values, labels in columns.batches(model):
+                    metrics = split_means(model, [half.pose(values) for half in halves])
+                    iccs = {name: metrics[name] for name in ("icc", "icc_haufe") if name in metrics}
+                    part.add_rows(
+                        "results",
+                        metric_rows(labels, iccs, **keys, model=model, condition="observed"),
+                    )
+        return part
+
+    @cached_property
+    def _columns(self) -> list[Columns]:
+        return [with_copies(self, group) for group in grouped(self.cohort.targets)]
