@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from relab_engine.errors import InputError, Stopped
+from relab_engine.errors import InputError, Stopped, printable
 
 DONE, FAULT, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 
@@ -121,8 +121,6 @@ def _from(lowest: int) -> Callable[[str], int]:
 
 
 def _fail(message: str, code: int) -> int:
-    from relab_tui.text import printable
-
     with suppress(OSError):  # the terminal may be gone
         print(f"relab: {printable(message)}", file=sys.stderr)
     return code

@@ -5,10 +5,10 @@ import textwrap
 from collections.abc import Iterable
 from pathlib import Path
 
-from relab_engine.errors import some
+from relab_engine.errors import printable, some
 from relab_engine.spec import Spec, load_spec
 from relab_tui.progress import stderr_progress
-from relab_tui.text import cost, printable
+from relab_tui.text import cost
 
 _WIDTH = 100
 
@@ -29,12 +29,15 @@ def batch(path: Path, output: Path | None, workers: int | None, local: bool) -> 
         return
     reporter = reporter_of(run)
     print(printable(reporter.headline().to_string(index=False)))
+    print(reporter.key)
     _section("Verdict", reporter.verdict({}))
     _section("Audit", audit_lines(run))
     print(f"\nResults are in {printable(run.folder.path)}")
 
 
 def check(path: Path, workers: int | None, local: bool) -> None:
+    if path.is_dir() and not (path / "spec.toml").exists():
+        return _propose(path)
     spec = _load(path, local)
     from relab_engine import pipeline
 
@@ -88,6 +91,17 @@ def simulate(folder: Path, n_subjects: int, n_nodes: int, seed: int) -> None:
 
     spec = write_synthetic_cohort(folder, n_subjects, n_nodes, seed)
     print(f"Wrote a synthetic cohort. Run it with: relab --batch {printable(spec)}")
+
+
+def _propose(folder: Path) -> None:
+    import tomli_w
+
+    from relab_engine.data.discover import propose
+
+    print(f"# Proposed for {printable(folder)}. Name the targets, and save it there as spec.toml.")
+    print(
+        printable(tomli_w.dumps(propose(folder) | {"experiment": {"targets": [], "confounds": []}}))
+    )
 
 
 def _load(path: Path, local: bool) -> Spec:

@@ -1,14 +1,9 @@
-"""Values as short, harmless text."""
+"""Values as short text."""
 
 import math
-import re
+from collections.abc import Iterable
 
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-
-
-def printable(text: object) -> str:
-    """Without the characters through which a file's text could command the terminal."""
-    return _CONTROLS.sub("\N{REPLACEMENT CHARACTER}", str(text))
+from rich.text import Text
 
 
 def duration(seconds: float) -> str:
@@ -19,3 +14,13 @@ def duration(seconds: float) -> str:
 
 def cost(seconds: float, memory: float, workers: int) -> str:
     return f"about {duration(seconds)} and {memory / 1e9:.1f} GB with {workers} worker{'s' * (workers > 1)}"
+
+
+def flowed(items: Iterable[Text], width: int) -> list[Text]:
+    """On as many lines as it takes to break none of them."""
+    lines = [Text()]
+    for item in items:
+        if lines[-1] and lines[-1].cell_len + 2 + item.cell_len > width:
+            lines.append(Text())
+        lines[-1].append("  " if lines[-1] else "").append(item)
+    return lines

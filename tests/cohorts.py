@@ -52,7 +52,7 @@ class Files:
     def run(self, workers=1, **settings):
         self._runs += 1
         spec = relab_engine.load_spec(self.spec(**settings))
-        return relab_engine.run(spec, self / f"run{self._runs}", workers)
+        return relab_engine.run(spec, self / f"run{self._runs}", workers, html=False)
 
     def plan(self, **settings):
         from relab_engine.pipeline import plan

@@ -51,6 +51,7 @@ class Distributions:
     row_label: str
     samples: list[Sample]
     style: Literal["violin", "box", "histogram"] = "violin"
+    shared_limits: tuple[float, float] | None = None  # with a chart beside it
 
     @property
     def rows(self) -> list[str]:
@@ -65,7 +66,9 @@ class Distributions:
         return not any(len(sample.defined) for sample in self.samples)
 
     def limits(self) -> tuple[float, float]:
-        return padded_limits(np.concatenate([sample.defined for sample in self.samples]))
+        return self.shared_limits or padded_limits(
+            np.concatenate([s.defined for s in self.samples])
+        )
 
     def data(self) -> pd.DataFrame:
         rows = [(s.row, s.series, value) for s in self.samples for value in s.values.tolist()]
@@ -81,7 +84,6 @@ class Curve:
     high: Floats | None = None
     style: Literal["line", "points", "dashed"] = "line"
     labels: list[str] | None = None  # of the points
-    colour: int | None = None  # a place in COLOURS; by default the curve's own place
 
 
 @dataclass(frozen=True)

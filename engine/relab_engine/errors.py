@@ -1,5 +1,7 @@
 """The errors that users are meant to see."""
 
+import errno
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -38,6 +40,31 @@ def reading(path: Path, form: str) -> Iterator[None]:
 
 
 @contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """For a place that the user chose."""
+    try:
+        with explaining_full_disk():
+            yield
+    except OSError as error:
+        raise InputError(
+            f"{path}: cannot write here ({error.strerror}). Choose another place."
+        ) from None
+
+
+@contextmanager
+def explaining_full_disk() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise Stopped(
+            f"The disk or quota is full ({error.strerror}). Finished work is kept: free some "
+            "space, and run the same command again."
+        ) from None
+
+
+@contextmanager
 def blaming(*key: str) -> Iterator[None]:
     """Errors that name no spec key yet are put down to this one."""
     try:
@@ -60,3 +87,8 @@ def some(items: Iterable[object], limit: int = 3) -> str:
     texts = [str(item) for item in items]
     rest = f" and {len(texts) - limit:,} more" if len(texts) > limit else ""
     return ", ".join(texts[:limit]) + rest
+
+
+def printable(text: object) -> str:
+    """Without the characters through which a file's text could command a terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\N{REPLACEMENT CHARACTER}", str(text))

@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from relab_engine.data.inputs import Inputs, load_inputs
-from relab_engine.errors import InputError, Stopped
+from relab_engine.errors import InputError, Stopped, explaining_full_disk, writing
 from relab_engine.files import UNFINISHED
 from relab_engine.reports.csv import write_csv
 from relab_engine.reports.run import Run
@@ -20,7 +20,7 @@ from relab_engine.runs import provenance, slurm
 from relab_engine.runs.estimate import Estimate, estimate
 from relab_engine.runs.execute import Task, crew, plan_tasks
 from relab_engine.runs.folder import RunFolder
-from relab_engine.runs.holder import Reporter, explaining_full_disk, holding, reporting
+from relab_engine.runs.holder import Reporter, holding, reporting
 from relab_engine.runs.matrices import prepare_matrices
 from relab_engine.runs.memory import memory_limit
 from relab_engine.runs.parts import Tasks, save_part
@@ -78,6 +78,7 @@ def run(
     output: str | Path | None = None,
     workers: int | None = None,
     progress: Progress = no_progress,
+    html: bool = True,
 ) -> Run:
     """Runs or resumes a study. With a [slurm] table, returns as soon as the jobs are queued."""
     if not (output := output or spec.output):
@@ -88,8 +89,7 @@ def run(
         slurm.check_available(folder.path)
     planned = plan(spec.anchored(Path.cwd()), workers, progress)
     description = planned.describe()
-    with explaining_full_disk():
-        folder.create()
+    folder.create()
     with holding(folder):
         status = folder.status()
         if status.state == "queued" and slurm.any_alive(status.jobs):
@@ -98,18 +98,18 @@ def run(
                 f"Wait for them, or watch or cancel them with: relab {folder.path}"
             )
         description = provenance.check_same_study(folder, description)
-        with explaining_full_disk():
+        with writing(folder.path):
             provenance.record(folder, description)
         with reporting(folder, progress) as reporter:
             tasks = _begin(folder, planned, description["fingerprint"])
             todo = plan_tasks(planned.study, tasks.done())
-            if todo or not Run(folder.path, tasks).closing.units:
+            if todo or not Run(folder.path).closing.units:
                 remove_reports(folder.path)
                 if spec.slurm:
                     _submit(folder, planned.spec, todo, reporter, fruitless=0)
-                    return Run(folder.path, tasks)
+                    return Run(folder.path)
                 _compute(folder, planned, tasks, todo, reporter, then_close=True)
-            return _finish(folder, tasks, reporter)
+            return _finish(folder, reporter, html)
 
 
 def _begin(folder: RunFolder, planned: Plan, fingerprint: str) -> Tasks:
@@ -166,11 +166,11 @@ def _compute(
         save_part(replace(closing, units=results.units), folder.closing, tasks.fingerprint)
 
 
-def _finish(folder: RunFolder, tasks: Tasks, reporter: Reporter) -> Run:
+def _finish(folder: RunFolder, reporter: Reporter, html: bool) -> Run:
     reporter("Writing reports", 0, 0)
     shutil.rmtree(folder.work, ignore_errors=True)
-    finished = Run(folder.path, tasks)
-    write_reports(finished)
+    finished = Run(folder.path)
+    write_reports(finished, html)
     total = finished.provenance["units"]
     reporter.end("finished", stage="", done=total, total=total)
     return finished
@@ -223,4 +223,4 @@ def _last_job(path: Path, umask: int, left_before: int, fruitless: int) -> None:
             _submit(folder, planned.spec, todo, reporter, fruitless)
         else:
             _compute(folder, planned, tasks, [], reporter, then_close=True)
-            _finish(folder, tasks, reporter)
+            _finish(folder, reporter, html=True)

@@ -6,7 +6,7 @@ import numpy as np
 
 from relab_engine.data import limits
 from relab_engine.data.simulate import SyntheticCohort, simulate
-from relab_engine.errors import InputError
+from relab_engine.errors import InputError, writing
 
 _MOST_VALUES = 4_000_000_000
 _SPEC = """\
@@ -40,7 +40,7 @@ def write_synthetic_cohort(folder: Path, n_subjects: int, n_nodes: int, seed: in
     limits.check(
         folder, "simulated values", n_subjects * n_nodes * (n_nodes - 1) // 2, _MOST_VALUES
     )
-    try:
+    with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
         if any(folder.iterdir()):
             raise InputError(
@@ -52,8 +52,6 @@ def write_synthetic_cohort(folder: Path, n_subjects: int, n_nodes: int, seed: in
         cohort.true_effects.to_csv(folder / "true_effects.csv", index=False, float_format="%.4g")
         size = 400 if n_subjects >= 420 else max(20, (n_subjects - 4) // 2 * 2)
         (folder / "spec.toml").write_text(_SPEC.format(size=size))
-    except OSError as error:
-        raise InputError(f"{folder}: cannot write here ({error.strerror}).") from None
     return folder / "spec.toml"
 
 

@@ -12,11 +12,7 @@ _COLUMNS = ["check", "of", "value", "finding"]
 
 def audit(run: Results) -> pd.DataFrame:
     rows: list[tuple[str, str, float, str]] = []
-
-    def facts(name: str) -> list[dict]:  # type: ignore[type-arg]
-        return run.frame(run.facts, name, []).to_dict("records")
-
-    for sample in facts("sample"):
+    for sample in run.records("sample"):
         text = (
             f"{sample['subjects']:,} in {sample['families']:,} families ({sample['family_origin']})"
         )
@@ -25,9 +21,9 @@ def audit(run: Results) -> pd.DataFrame:
         rows.append(("Family overlap", "", sample["family_overlap"], text))
     rows += [
         ("Subjects excluded", f["reason"], f["subjects"], f"{f['subjects']:,}")
-        for f in facts("exclusions")
+        for f in run.records("exclusions")
     ] or [("Subjects excluded", "", 0, "none")]
-    for f in facts("connectomes"):
+    for f in run.records("connectomes"):
         rows.append(
             (
                 "Edges dropped",
@@ -40,16 +36,16 @@ def audit(run: Results) -> pd.DataFrame:
             rows.append(
                 ("No results by node", f["connectome"], np.nan, "its edge_order is not set")
             )
-    for f in facts("balance"):
+    for f in run.records("balance"):
         gap = "{:.0%}" if f["unit"] == "share" else "{:.2f} SD"
         text = f"{gap.format(f['mean_gap'])} (at most {gap.format(f['largest_gap'])})"
         rows.append(("Mean gap between sides", f["variable"], f["mean_gap"], text))
-    for f in facts("targets"):
+    for f in run.records("targets"):
         if not np.isnan(r := f["confounds_alone_r"]):
             rows.append(("Confounds alone predict", f["target"], r, f"r = {number(r)}"))
     rows += [
         ("Target correlations (r)", f"{f['target']} with {f['with']}", f["r"], number(f["r"]))
-        for f in facts("associations")
+        for f in run.records("associations")
     ]
 
     tuned = matching(run.table("fits"), condition="observed").dropna(subset="at_grid_edge")

@@ -60,6 +60,10 @@ class Results(ABC):
         )
         return frame.reindex(columns=list(dict.fromkeys([*frame.columns, *columns])))
 
+    def records(self, name: str) -> list[dict[str, Any]]:
+        """The rows of a table of facts about the cohort."""
+        return self.facts.tables[name].to_pylist() if name in self.facts.tables else []
+
     def ordered(self, table: pd.DataFrame, last: list[str]) -> pd.DataFrame:
         """Known columns first, and rows in the order of the spec. Equal rows keep their order."""
         experiment = self.spec.experiment

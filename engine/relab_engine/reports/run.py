@@ -18,13 +18,16 @@ from relab_engine.spec import parse_spec
 class Run(Results):
     """A snapshot of the results so far."""
 
-    def __init__(self, folder: str | Path, tasks: Tasks | None = None) -> None:
+    def __init__(self, folder: str | Path, earlier: "Run | None" = None) -> None:
         self.folder = RunFolder(Path(folder))
         self.provenance = self.folder.provenance()
         self.spec = parse_spec(self.provenance["spec"], str(self.folder.provenance_file))
-        self._fingerprint = self.provenance["fingerprint"]
-        # Passing on the last snapshot's tasks saves reading their files again.
-        self.tasks = tasks or Tasks(self.folder.tasks, self._fingerprint)
+        self._fingerprint: str = self.provenance["fingerprint"]
+        # An earlier snapshot saves reading its task files again.
+        same = earlier and earlier._fingerprint == self._fingerprint
+        self.tasks: Tasks = (
+            earlier.tasks if earlier and same else Tasks(self.folder.tasks, self._fingerprint)
+        )
         self._files = self.tasks.scan()
         self.rows = merged(self._files.values())
         self.facts = load_part(self.folder.facts, self._fingerprint) or Part()

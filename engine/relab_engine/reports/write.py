@@ -2,21 +2,67 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
-from relab_engine.files import replacing
+import pandas as pd
+
+from relab_engine.errors import InputError, writing
+from relab_engine.files import replacing, write_text
 from relab_engine.reports.csv import write_csv
+from relab_engine.reports.kinds import reporter_of
 from relab_engine.reports.results import matching
 from relab_engine.reports.run import Run
 from relab_engine.reports.tables import TABLES
 from relab_engine.reports.weights import MAP
+from relab_engine.workers import Progress, no_progress
 
 
-def write_reports(run: Run) -> None:
+def write_reports(run: Run, html: bool) -> None:
     for name in run.table_names:
         if not TABLES[name].on_request:
             write_csv(run.table(name), run.folder.path / f"{name}.csv")
     _write_node_maps(run)
+    if html:
+        _write_html(run, run.folder.path)
+
+
+def export_all(
+    run: Run, folder: Path | None = None, progress: Progress = no_progress
+) -> list[Path]:
+    """Rebuilds the report, and writes every figure and table. A partial run's are marked."""
+    from relab_engine.reports.figures import render
+    from relab_engine.reports.html import report_charts
+
+    if not run.rows.units:
+        raise InputError(f"{run.folder.path} has no results yet.")
+    exports = folder or run.folder.path / ("exports-partial" if run.partial else "exports")
+    with writing(exports):
+        exports.mkdir(parents=True, exist_ok=True)
+        if folder and any(folder.iterdir()):
+            raise InputError(f"{folder} is not empty. Name a new folder for the exports.")
+        charts = list(report_charts(reporter_of(run)))
+        for done, (view, chart) in enumerate(charts):
+            progress("Drawing", done, len(charts))
+            stem = file_name(
+                [
+                    f"{done + 1:03}",
+                    view,
+                    getattr(chart, "value_label", ""),
+                    chart.title.partition(": ")[2],
+                ]
+            )
+            marked = (
+                replace(chart, title=f"{chart.title} ({run.progress_note})")
+                if run.partial
+                else chart
+            )
+            for suffix, content in render(marked, ["svg", "pdf", "png"]).items():
+                (exports / f"{stem}.{suffix}").write_bytes(content)
+        progress("Writing tables", 0, 0)
+        for name in run.table_names:
+            export_table(run, run.table(name), exports / f"{name}.csv")
+        return [_write_html(run, exports if folder or run.partial else run.folder.path), exports]
 
 
 def remove_reports(folder: Path) -> None:
@@ -29,13 +75,19 @@ def remove_reports(folder: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def export_table(run: Run, name: str, path: Path) -> None:
-    table = run.table(name)
+def export_table(run: Run, table: pd.DataFrame, path: Path) -> None:
     write_csv(table.assign(partial=True) if run.partial else table, path)
 
 
 def file_name(parts: Iterable[object]) -> str:
     return re.sub(r"[^\w.]+", "-", " ".join(map(str, parts))).strip("-.")[:150]
+
+
+def _write_html(run: Run, folder: Path) -> Path:
+    from relab_engine.reports.html import report_html
+
+    write_text(folder / "report.html", report_html(run))
+    return folder / "report.html"
 
 
 def _write_node_maps(run: Run) -> None:

@@ -1,5 +1,6 @@
 """Watching and cancelling a run from another process."""
 
+import time
 from dataclasses import replace
 
 from relab_engine.runs import slurm
@@ -18,6 +19,11 @@ def true_status(folder: RunFolder) -> Status:
         return (
             replace(status, state="interrupted") if folder.status() == status else folder.status()
         )
+    if status.state == "queued":  # no one process keeps count
+        from relab_engine.runs.parts import Tasks
+
+        done = len(Tasks(folder.tasks, folder.provenance()["fingerprint"]).done())
+        return replace(status, done=done, updated=time.time())
     return status
 
 

@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from relab_engine.errors import InputError, reading
+from relab_engine.errors import InputError, blaming, reading, writing
 from relab_engine.files import UNFINISHED, private_folder, write_text
 
 FORMAT = 1
@@ -89,17 +89,11 @@ class RunFolder:
 
     def create(self) -> None:
         self.check_usable()
-        try:
+        with blaming("output"), writing(self.path):
             self.path.mkdir(parents=True, exist_ok=True)
             private_folder(self.private)
             if not self.lock.exists():  # touching it would fake a heartbeat
                 self.lock.touch(0o600)
-        except (PermissionError, NotADirectoryError, FileExistsError, FileNotFoundError) as error:
-            raise InputError(
-                f"{self.path}: cannot write here ({error.strerror}). Choose another folder with "
-                "output or --output.",
-                ("output",),
-            ) from None
 
     def status(self) -> Status:
         with suppress(OSError, ValueError, TypeError):

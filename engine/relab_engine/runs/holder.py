@@ -1,6 +1,5 @@
 """Holding a run: the lock, the heartbeat, and the status that others watch."""
 
-import errno
 import fcntl
 import os
 import signal
@@ -12,7 +11,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import TextIO
 
-from relab_engine.errors import InputError, Stopped
+from relab_engine.errors import InputError, Stopped, explaining_full_disk
 from relab_engine.files import write_text
 from relab_engine.runs.folder import RunFolder, Status
 from relab_engine.workers import Progress
@@ -99,16 +98,3 @@ def reporting(folder: RunFolder, progress: Progress) -> Iterator[Reporter]:
             expected = isinstance(error, InputError | Stopped | KeyboardInterrupt)
             write_text(folder.error_file, str(error) if expected else repr(error), private=True)
         raise
-
-
-@contextmanager
-def explaining_full_disk() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            raise
-        raise Stopped(
-            f"The disk or quota is full ({error.strerror}). Finished work is kept: free some "
-            "space in the run folder or the cache, and run the same command again."
-        ) from None

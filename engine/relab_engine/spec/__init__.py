@@ -3,7 +3,7 @@
 from relab_engine.spec.experiments import KINDS, Experiment
 from relab_engine.spec.inputs import CohortSpec, ConnectomeSpec
 from relab_engine.spec.slurm import SlurmSpec
-from relab_engine.spec.toml import Spec, SpecError, load_spec, parse_spec, save_spec
+from relab_engine.spec.toml import Spec, SpecError, load_spec, parse_spec
 
 __all__ = [
     "KINDS",
@@ -15,5 +15,4 @@ __all__ = [
     "SpecError",
     "load_spec",
     "parse_spec",
-    "save_spec",
 ]

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,7 +10,7 @@ import tomli
 import tomli_w
 from pydantic import Field, SerializeAsAny, ValidationError, field_validator
 
-from relab_engine.errors import InputError, reading, suggest
+from relab_engine.errors import InputError, reading, suggest, writing
 from relab_engine.files import read_text, write_text
 from relab_engine.spec.experiments import KINDS, Experiment, PlannerSpec
 from relab_engine.spec.inputs import CohortSpec, ConnectomeSpec
@@ -88,15 +89,25 @@ def parse_spec(table: Mapping[str, Any], source: str = "spec") -> Spec:
         raise SpecError(explain(error, table), source) from None
 
 
-def save_spec(spec: Spec, path: str | Path) -> None:
-    """Writes the keys that were set, with paths inside the file's folder made relative."""
-    folder = Path(path).parent.resolve()
-    nearby = spec.with_paths(
-        lambda text: os.path.relpath(text, folder) if Path(text).is_relative_to(folder) else text
-    )
-    table = nearby.model_dump(exclude_none=True, exclude_unset=True)
-    table["experiment"] = {"kind": spec.experiment.kind} | table["experiment"]
-    write_text(Path(path), tomli_w.dumps(table))
+def save_toml(table: dict[str, Any], path: Path) -> None:
+    """Saving over a spec keeps its comments and layout."""
+    import tomlkit
+
+    def update(old: Any, new: dict[str, Any]) -> None:
+        for key in [key for key in old if key not in new]:
+            del old[key]
+        for key, value in new.items():
+            if isinstance(value, dict) and isinstance(old.get(key), dict):
+                update(old[key], value)
+            elif key not in old or old[key] != value:
+                old[key] = value
+
+    text = tomli_w.dumps(table)
+    with suppress(InputError, ValueError, OSError):
+        update(document := tomlkit.parse(read_text(path, _LARGEST_SPEC)), table)
+        text = document.as_string() if tomli.loads(document.as_string()) == table else text
+    with writing(path):
+        write_text(path, text)
 
 
 def explain(error: ValidationError, table: Mapping[str, Any], within: Key = ()) -> dict[Key, str]:

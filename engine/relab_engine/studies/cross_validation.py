@@ -2,19 +2,15 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from relab_engine.arrays import Floats, Floats32, Ints
+from relab_engine.arrays import Floats, Ints
 from relab_engine.data.cohort import Target
 from relab_engine.errors import InputError
 from relab_engine.models import MODELS
-from relab_engine.models.design import row_products
-from relab_engine.models.maps import Combination, agreement, written_out
 from relab_engine.part import Part, Unit
 from relab_engine.spec.experiments import CrossValidation
-from relab_engine.stats.icc import icc_one_way
 from relab_engine.stats.metrics import pearson
 from relab_engine.studies.fold_maps import LocalRows, MapSums
 from relab_engine.studies.resampling import (

@@ -17,6 +17,7 @@ from relab_engine.part import Part, Unit
 from relab_engine.spec.experiments import HalfSplit
 from relab_engine.stats.metrics import pearson
 from relab_engine.stats.splits import classes_reach_training_sets
+from relab_engine.studies import representative
 from relab_engine.studies.anatomy import Anatomy, add_maps
 from relab_engine.studies.permutations import (
     mean_of_halves,
@@ -25,7 +26,6 @@ from relab_engine.studies.permutations import (
     split_means,
 )
 from relab_engine.studies.reliability import ICC_OF, consistency, dice, icc_metrics
-from relab_engine.studies import representative
 from relab_engine.studies.study import Load, Split, Study
 from relab_engine.studies.training import (
     Matrix,

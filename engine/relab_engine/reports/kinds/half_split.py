@@ -21,6 +21,7 @@ _RANKED_NODES = 16
 
 class HalfSplitReporter(Reporter):
     experiment: HalfSplit
+    key = f"{Reporter.key} * q ≤ 0.05."
 
     def label(self, selector: str, value: Any) -> str:
         text = super().label(selector, value)
@@ -61,6 +62,9 @@ class HalfSplitReporter(Reporter):
                 "The quick test is conservative. For the exact one, set permutations = 199."
             )
         return lines + ([] if choice else planner.sentences(self))
+
+    def about(self, view: str, choice: Choice) -> list[str]:
+        return planner.sentences(self, choice) if view == "Planner" else super().about(view, choice)
 
     def views(self) -> list[View]:
         views = [

@@ -35,6 +35,8 @@ class View:
 
 
 class Reporter(ABC):
+    key = "Mean ± SD over splits: a spread, not a confidence interval."  # to the headline
+
     def __init__(self, run: Results) -> None:
         self.run, self.experiment = run, run.spec.experiment
         self.results = run.table("results")
@@ -53,6 +55,10 @@ class Reporter(ABC):
     @abstractmethod
     def design(self) -> str:
         """Sentences for a methods section."""
+
+    def about(self, view: str, choice: Choice) -> list[str]:
+        """The sentences to show above a view."""
+        return self.verdict({name: choice[name] for name in KEY if name in choice})
 
     def options(self, selector: str, view: View | None = None) -> list[Any]:
         if selector == "weights":
@@ -124,13 +130,11 @@ def samples(
     ]
 
 
-def mean_curve(
-    name: str, rows: pd.DataFrame, x: str, sds: float, colour: int | None = None
-) -> Curve:
+def mean_curve(name: str, rows: pd.DataFrame, x: str, sds: float) -> Curve:
     """The mean of `value` at each x, with a band of so many SDs."""
     at = rows.groupby(x)["value"].agg(["mean", "std"])
     mean, band = at["mean"].to_numpy(float), sds * at["std"].fillna(0).to_numpy(float)
-    return Curve(name, at.index.to_numpy(float), mean, mean - band, mean + band, colour=colour)
+    return Curve(name, at.index.to_numpy(float), mean, mean - band, mean + band)
 
 
 def wide(table: pd.DataFrame, keys: list[str], metrics: list[str]) -> pd.DataFrame:

@@ -13,6 +13,7 @@ _WHICH = ("model", "connectome")
 
 class RetestReporter(Reporter):
     experiment: Retest
+    key = "ICC(2,1) and retest r are between occasions; r and R² are mean accuracies."
 
     def headline(self) -> pd.DataFrame:
         rows = self.run.table("retest")

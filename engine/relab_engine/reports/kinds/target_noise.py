@@ -24,6 +24,7 @@ _AXES = {
 
 class TargetNoiseReporter(Reporter):
     experiment: TargetNoise
+    key = "Mean ± SD over the noisy copies."
 
     def headline(self) -> pd.DataFrame:
         levels = self.run.table("noise")

@@ -1,0 +1,104 @@
+"""A methods paragraph, from what was really run, and the references that it cites."""
+
+from relab_engine.errors import some
+from relab_engine.models import MODELS
+from relab_engine.reports.kinds.reporter import Reporter
+
+_MODELS = {
+    "ridge": "ridge regression",
+    "lasso": "the lasso",
+    "kernel_ridge": "ridge regression on each subject's Pearson similarity to the training subjects",
+    "kernel_ridge_dual": "kernel ridge regression with a Pearson kernel",
+    "cpm_positive": "connectome-based predictive modelling (Shen et al. 2017) on positive edges",
+    "cpm_negative": "connectome-based predictive modelling (Shen et al. 2017) on negative edges",
+    "svr": "linear support vector regression with a heuristic C",
+    "svr_squared": "linear support vector regression with squared loss and a heuristic C",
+    "univariate": "each edge's t statistic in a linear model with the confounds",
+    "fdr": "edge-wise tests at a false discovery rate of 5% (Benjamini & Hochberg 1995), with errors clustered by family where a half held relatives",
+    "nbs": "the network-based statistic (Zalesky et al. 2010) at |t| > {nbs_threshold:g} with {nbs_permutations:,} permutations",
+}
+_STANDARDIZE = {
+    "subjects": "Each subject's edges were z-scored.",
+    "edges": "Each edge was z-scored within the training set.",
+    "both": "Each subject's edges were z-scored, and then each edge within the training set.",
+}
+_REFERENCES = {
+    "Benjamini & Hochberg": "Benjamini Y, Hochberg Y (1995). Journal of the Royal Statistical Society B 57, 289-300.",
+    "Gell et al.": "Gell M, et al. (2024). How measurement noise limits the accuracy of brain-behaviour predictions. Nature Communications 15, 10678.",
+    "Haufe et al.": "Haufe S, et al. (2014). NeuroImage 87, 96-110.",
+    "Meinshausen et al.": "Meinshausen N, Meier L, Bühlmann P (2009). Journal of the American Statistical Association 104, 1671-1681.",
+    "Shen et al.": "Shen X, et al. (2017). Nature Protocols 12, 506-518.",
+    "Shrout & Fleiss": "Shrout PE, Fleiss JL (1979). Psychological Bulletin 86, 420-428.",
+    "Tian & Zalesky": "Tian Y, Zalesky A (2021). Machine learning prediction of cognition from functional connectivity: Are feature weights reliable? NeuroImage 245, 118648.",
+    "Zalesky et al.": "Zalesky A, Fornito A, Bullmore ET (2010). NeuroImage 53, 1197-1207.",
+}
+
+
+def methods(reporter: Reporter) -> tuple[str, list[str]]:
+    run, experiment = reporter.run, reporter.experiment
+    sentences = []
+    for sample in run.records("sample"):
+        excluded = sum(row["subjects"] for row in run.records("exclusions"))
+        related = (
+            f"from {sample['families']:,} families"
+            if sample["families"] < sample["subjects"]
+            else "treated as unrelated"
+        )
+        sentences.append(
+            f"We analysed {sample['subjects']:,} subjects {related}"
+            + f", after excluding {excluded:,}" * bool(excluded)
+            + "."
+        )
+    for source in run.records("connectomes"):
+        dropped = f", after dropping {source['dropped']:,} that were missing in over {run.spec.cohort.edge_missing_limit:.0%} of subjects"
+        sentences.append(
+            f"Connectivity ({source['connectome']}) had {source['edges']:,} edges{dropped * bool(source['dropped'])}."
+        )
+    binary = [row["target"] for row in run.records("targets") if row["positive"]]
+    models = (_MODELS.get(name, name).format(**dict(experiment)) for name in experiment.models)
+    sentences.append(
+        f"The targets were {some(experiment.targets, 100)}, and the models were {'; '.join(models)}."
+    )
+    if binary and any(
+        MODELS[name].costs_like in ("ridge", "lasso") and "svr" not in name
+        for name in experiment.models
+    ):
+        sentences.append(
+            f"For binary targets ({some(binary, 100)}), ridge and lasso models were logistic."
+        )
+    if experiment.trim_outliers:
+        sentences.append("Target values beyond 3 SD of the mean were left out.")
+    published = experiment.protocol == "published"
+    if experiment.confounds:
+        source = {"target": "the target", "edges": "the edges", "both": "the target and the edges"}[
+            experiment.confounds_from
+        ]
+        of_binary = (
+            "the edges" if experiment.confounds_from != "target" or not published else "nothing"
+        )
+        clauses = [f"from {source} for continuous targets"] * (
+            len(binary) < len(experiment.targets)
+        )
+        clauses += [f"from {of_binary} for binary targets"] * bool(binary)
+        sentences.append(
+            f"Confounds ({some(experiment.confounds, 100)}; never the target itself) were fitted on each "
+            f"training set, and removed {', and '.join(clauses)}."
+        )
+    sentences.append(_STANDARDIZE.get(experiment.standardize, ""))
+    if any(MODELS[name].gives == "predictions" and "svr" not in name for name in experiment.models):
+        leave = "leave-one-out" if published else "leave-one-family-out"
+        inner = (
+            leave
+            if experiment.inner_folds == "loo"
+            else f"{experiment.inner_folds}-fold, family-grouped"
+        )
+        grid = "the published grid" if published else "100 values"
+        sentences.append(
+            f"Penalties and thresholds were tuned over {grid} by {inner} cross-validation within each training set."
+        )
+    sentences += [
+        reporter.design(),
+        f"Analyses used relab {run.provenance['versions']['relab-tui']} with seed {run.spec.seed}.",
+    ]
+    text = " ".join(filter(None, sentences))
+    return text, [reference for cited, reference in _REFERENCES.items() if cited in text]

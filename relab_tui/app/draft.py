@@ -1,0 +1,140 @@
+"""The spec being edited, which may be incomplete or wrong. Every edit is saved at once."""
+
+import hashlib
+import json
+import os
+from contextlib import suppress
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_state_path
+
+from relab_engine.errors import InputError
+from relab_engine.files import private_folder, write_text
+from relab_engine.spec import KINDS, Spec, SpecError, parse_spec
+from relab_engine.spec.toml import Key, anchor, read_toml, save_toml
+
+_NO_EXPERIMENT = {"experiment": {"targets": ["none yet"]}}
+
+
+def state_folder() -> Path:
+    return private_folder(user_state_path("relab"))
+
+
+class Draft:
+    def __init__(self, table: dict[str, Any], origin: Path, file: Path | None = None) -> None:
+        """`origin` is the spec or data folder that it came from. Unsaved edits to it come back."""
+        self.file, self._origin = file, origin.resolve()
+        self.folder = (origin if origin.is_dir() else origin.parent).resolve()
+        self._base = table
+        self._edits: list[tuple[Key, Any]] = []
+        with suppress(OSError, ValueError):
+            self._edits = [
+                (tuple(key), value) for key, value in json.loads(self._journal.read_bytes())
+            ]
+        self._replay()
+
+    @classmethod
+    def of_file(cls, path: Path) -> "Draft":
+        return cls(read_toml(path), path, path.resolve())
+
+    @property
+    def is_edited(self) -> bool:
+        return self._table != self._base
+
+    @property
+    def kind(self) -> str:
+        kind = self.get(("experiment", "kind"))
+        return kind if isinstance(kind, str) and kind in KINDS else "half_split"
+
+    def get(self, key: Key) -> Any:
+        value: Any = self._table
+        for name in key:
+            value = value.get(name) if isinstance(value, dict) else None
+        return value
+
+    def set(self, key: Key, value: Any) -> None:
+        """None restores the default."""
+        self._edits.append((key, value))
+        self._record()
+
+    def undo(self) -> None:
+        del self._edits[-1:]
+        self._record()
+
+    def table(self) -> dict[str, Any]:
+        """Keys of other kinds are left out, but come back with their kind."""
+        table = deepcopy(self._table)
+        others = {name for kind in KINDS.values() for name in kind.model_fields} - set(
+            KINDS[self.kind].model_fields
+        )
+        for heading in ("cohort", "experiment"):
+            table.setdefault(heading, {})
+        if isinstance(table["experiment"], dict):
+            table["experiment"] = {k: v for k, v in table["experiment"].items() if k not in others}
+        return table
+
+    def spec(self) -> Spec:
+        return parse_spec(self.table()).anchored(self.folder)
+
+    def data_spec(self) -> Spec:
+        """Enough to load the data with, whatever is wrong elsewhere."""
+        data = {
+            name: own for name, own in self.table().items() if name in ("cohort", "connectomes")
+        }
+        return parse_spec(data | _NO_EXPERIMENT).anchored(self.folder)
+
+    def problems(self) -> dict[Key, str]:
+        try:
+            self.spec()
+        except SpecError as error:
+            return error.problems
+        return {}
+
+    def relative(self, path: Path | str, folder: Path | None = None) -> str:
+        folder = folder or self.folder
+        return os.path.relpath(path, folder) if Path(path).is_relative_to(folder) else str(path)
+
+    def absolute(self, path: str) -> Path:
+        return Path(anchor(path, self.folder))
+
+    def save(self, path: Path) -> None:
+        if self.problems():
+            raise InputError(
+                "Mend the marked keys first. Your edits are kept until then, even if you quit."
+            )
+        path, table = path.resolve(), self.table()
+        if path.parent != self.folder:
+            moved = self.spec().with_paths(lambda text: self.relative(text, path.parent))
+            table = moved.model_dump(exclude_unset=True)
+        save_toml(table, path)
+        self._edits = []
+        self._record()
+        self.file, self._origin, self.folder, self._base = path, path, path.parent, table
+        self._record()
+
+    @property
+    def _journal(self) -> Path:
+        return state_folder() / f"draft-{hashlib.sha256(bytes(self._origin)).hexdigest()[:16]}.json"
+
+    def _record(self) -> None:
+        self._replay()
+        with suppress(OSError):  # a full home folder must not stop the editing
+            if self._edits:
+                write_text(self._journal, json.dumps(self._edits, default=str), private=True)
+            else:
+                self._journal.unlink(missing_ok=True)
+
+    def _replay(self) -> None:
+        self._table = deepcopy(self._base)
+        for key, value in self._edits:
+            table = self._table
+            for name in key[:-1]:
+                if not isinstance(table.get(name), dict):
+                    table[name] = {}
+                table = table[name]
+            if value is None:
+                table.pop(key[-1], None)
+            else:
+                table[key[-1]] = deepcopy(value)

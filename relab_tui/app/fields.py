@@ -1,0 +1,127 @@
+"""The rows of a form, derived from the typed spec."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import tomli
+from pydantic import TypeAdapter, ValidationError
+
+from relab_engine.models import MODELS
+from relab_engine.spec import KINDS
+from relab_engine.spec.keys import KeyInfo, keys_of, toml_value
+from relab_engine.spec.toml import Key, read_toml, sections
+from relab_tui.app.draft import Draft
+from relab_tui.demo import sample_folder
+
+DATA_TABLES = ("cohort", "connectomes")
+_OF_THE_USERS_DATA = (
+    "targets",
+    "confounds",
+    "baseline_reliability",
+    "retest_table",
+    "retest_columns",
+)
+
+
+@dataclass(frozen=True)
+class Field:
+    key: Key
+    info: KeyInfo | None = None  # None for a heading or an unknown key
+    is_heading: bool = False
+
+    def choices(self) -> dict[Any, str]:
+        """Every allowed value with its help, if they can be listed."""
+        if self.key == ("experiment", "kind"):
+            return {name: kind.__doc__ or "" for name, kind in KINDS.items()}
+        if self.key == ("experiment", "models"):
+            return {name: model.summary for name, model in MODELS.items()}
+        return dict.fromkeys(self.info.choices if self.info else (), "")
+
+    def parse(self, text: str) -> Any:
+        """What is typed is TOML, but quotes and brackets may be left out. Empty is the default."""
+        if not text.strip() or self.info is None:
+            return None
+        items = [_toml(item, item.strip()) for item in text.split(",") if item.strip()]
+        readings = [
+            _toml(text),
+            _toml(f"{{{text}}}"),
+            items,
+            [str(item) for item in items],
+            text.strip(),
+        ]
+        if self.info.is_list:
+            readings[0] = readings[0] if isinstance(readings[0], list | dict) else None
+        adapter: TypeAdapter[Any] = TypeAdapter(self.info.annotation, config={"strict": True})
+        for reading in (reading for reading in readings if reading is not None):
+            try:
+                adapter.validate_python(reading)
+            except ValidationError:
+                continue
+            return reading
+        # The form says what is wrong with it.
+        return items if self.info.is_list else _toml(text, text.strip())
+
+
+def shown(value: Any) -> str:
+    """As it would be typed."""
+    if isinstance(value, list) and not any(isinstance(item, str) and "," in item for item in value):
+        return ", ".join(map(shown, value))
+    return (
+        ""
+        if value is None or value == {}
+        else value
+        if isinstance(value, str)
+        else toml_value(value)
+    )
+
+
+def fields(draft: Draft, of_data: bool) -> Iterator[Field]:
+    classes, table = sections(draft.kind), draft.table()
+    connectomes = table.get("connectomes")
+    headings: list[Key] = [("experiment",), (), ("planner",), ("slurm",)]
+    if of_data:
+        headings = [
+            ("cohort",),
+            *(
+                ("connectomes", name)
+                for name in (connectomes if isinstance(connectomes, dict) else ())
+            ),
+        ]
+    for heading in headings:
+        yield Field(heading, is_heading=True)
+        known = keys_of(classes[heading[0] if heading else ""])
+        yield from (Field((*heading, info.name), info) for info in known)
+        present: Any = table
+        for name in heading:
+            present = present.get(name)
+        names = {info.name for info in known} | (set() if heading else set(classes))
+        yield from (
+            Field((*heading, name))
+            for name in (present if isinstance(present, dict) else ())
+            if name not in names
+        )
+
+
+def presets() -> dict[str, Path]:
+    """The example specs, by the comment on their first line."""
+    paths = sorted(sample_folder().glob("*.toml"))
+    return {
+        path.read_text(encoding="utf-8").partition("\n")[0].lstrip("# "): path for path in paths
+    }
+
+
+def apply_preset(draft: Draft, path: Path) -> None:
+    """Takes the preset's design, and keeps the user's own columns."""
+    design = {k: v for k, v in read_toml(path)["experiment"].items() if k not in _OF_THE_USERS_DATA}
+    own = {name: value for name in _OF_THE_USERS_DATA if (value := draft.get(("experiment", name)))}
+    draft.set(("experiment",), design | own)
+
+
+def _toml(text: str, otherwise: Any = None) -> Any:
+    try:
+        value = tomli.loads(f"value = {text}")["value"]
+    except tomli.TOMLDecodeError:
+        return otherwise
+    return value if isinstance(value, str | int | float | list | dict) else otherwise

@@ -1,0 +1,139 @@
+"""Other processes: runs that outlive the app, and helpers that do not."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
+import tomli_w
+
+from relab_engine.errors import InputError, writing
+from relab_engine.files import write_text
+from relab_engine.runs.control import LIVE, true_status
+from relab_engine.runs.folder import RunFolder, Status
+from relab_engine.spec import Spec
+from relab_tui.app.draft import state_folder
+
+# -P keeps a user's own modules in the working folder from shadowing relab's imports.
+_RELAB = [sys.executable, "-P", "-m", "relab_tui"]
+_NICENESS = 5  # so that keys are answered while every core is busy
+_REMEMBERED = 200
+
+
+class Launcher:
+    def __init__(self, workers: int | None) -> None:
+        self._workers = ["--workers", str(workers)] if workers else []
+        self._started: dict[Path, subprocess.Popen[bytes]] = {}
+        self._helpers: list[subprocess.Popen[str]] = []
+
+    def start(self, path: Path, spec: Spec | None) -> None:
+        """Launches a spec into a folder, or resumes what is there."""
+        folder = RunFolder(path.resolve())
+        if self.status(folder).state in LIVE:
+            raise InputError(f"{path} is running already.")
+        folder.create()
+        with writing(folder.path):
+            if spec:
+                write_text(
+                    folder.launch_spec,
+                    tomli_w.dumps(spec.model_dump(exclude_none=True)),
+                    private=True,
+                )
+            folder.error_file.unlink(missing_ok=True)
+            folder.log.touch(0o600)
+            source = folder.spec if not spec and folder.is_run else folder.launch_spec
+            with folder.log.open("w") as log:
+                process = subprocess.Popen(
+                    [*_RELAB, "--batch", source, "--output", folder.path, *self._workers],
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                    start_new_session=True,
+                )
+        with suppress(OSError):
+            os.setpriority(os.PRIO_PROCESS, process.pid, max(_NICENESS, os.nice(0)))
+        self._started[folder.path] = process
+        remember(folder.path)
+
+    def status(self, folder: RunFolder) -> Status:
+        """Also covers the time before a run takes its lock, and a spec that it refused."""
+        process = self._started.get(folder.path)
+        code = process.poll() if process else 0
+        status = true_status(folder)
+        if status.state in LIVE:
+            return status
+        if code is None and status.state != "finished":
+            return Status("running", "Loading")
+        if code in (1, 2) or (status.state == "new" and folder.error()):
+            return Status("failed", done=status.done, total=status.total)
+        return status
+
+    def stop_if_loading(self, folder: RunFolder) -> None:
+        if process := self._started.get(folder.path):
+            process.terminate()
+
+    def help_with(self, arguments: list[str | Path], tell: Callable[[str], None]) -> str:
+        """Runs the command to its end, passing on its progress. Process pools cannot start here."""
+        with subprocess.Popen(
+            [*_RELAB, *arguments, *self._workers],
+            text=True,
+            errors="replace",
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+        ) as process:
+            self._helpers.append(process)
+            lines = []
+            for line in process.stdout or ():
+                lines.append(line)
+                tell(line.strip())
+        if process.returncode:
+            raise InputError("".join(lines[-20:]).rpartition("relab: ")[2].strip())
+        return "".join(lines)
+
+    def stop_helpers(self) -> None:
+        for process in self._helpers:
+            process.terminate()
+
+
+def remember(path: Path) -> None:
+    with suppress(OSError):
+        paths = dict.fromkeys([*_remembered(), path])
+        write_text(
+            state_folder() / "runs.txt",
+            "\0".join(map(str, list(paths)[-_REMEMBERED:])),
+            private=True,
+        )
+
+
+def known_runs(places: list[Path]) -> list[RunFolder]:
+    """Those launched or opened before, and those under runs/ in these folders; the newest first."""
+    paths = {*_remembered(), *(path.resolve() for place in places for path in place.glob("runs/*"))}
+    started = {}
+    for folder in map(RunFolder, paths):
+        with suppress(OSError):
+            if folder.is_run or folder.launch_spec.exists():
+                started[folder] = (
+                    (folder.provenance_file if folder.is_run else folder.launch_spec)
+                    .stat()
+                    .st_mtime
+                )
+    return sorted(started, key=lambda folder: -started[folder])
+
+
+def unused(path: Path) -> Path:
+    names = (path.with_name(f"{path.stem}-{number}{path.suffix}") for number in count(2))
+    return next(name for name in names if not name.exists()) if path.exists() else path
+
+
+def _remembered() -> list[Path]:
+    with suppress(OSError, ValueError):
+        return [
+            Path(path)
+            for path in (state_folder() / "runs.txt").read_text("utf-8").split("\0")
+            if path
+        ]
+    return []

@@ -1,0 +1,31 @@
+"""What it means to open a path."""
+
+from pathlib import Path
+
+from relab_engine.errors import InputError
+from relab_engine.runs.folder import RunFolder
+from relab_tui.app.draft import Draft
+
+
+def open_path(path: Path, draft: Draft) -> Draft | RunFolder:
+    """A run, a spec, a proposal for a data folder, or the draft with one more file."""
+    path = path.resolve()
+    if RunFolder(path).is_run:
+        return RunFolder(path)
+    if path.suffix.casefold() == ".toml":
+        return Draft.of_file(path)
+    if (path / "spec.toml").is_file():
+        return Draft.of_file(path / "spec.toml")
+    if not path.exists():
+        raise InputError(f"{path}: no such file or folder.")
+    from relab_engine.data.discover import TABLE_SUFFIXES, propose
+
+    if path.is_dir():
+        return Draft(propose(path), path)
+    if path.suffix.casefold() in TABLE_SUFFIXES and "netmats" not in path.name:
+        tables = draft.get(("cohort", "tables")) or []
+        listed = tables if isinstance(tables, list) else [tables]
+        draft.set(("cohort", "tables"), list(dict.fromkeys([*listed, draft.relative(path)])))
+    else:
+        draft.set(("connectomes", path.stem, "path"), draft.relative(path))
+    return draft

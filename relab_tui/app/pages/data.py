@@ -1,0 +1,130 @@
+"""Screen 1: the data."""
+
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+
+from relab_tui.app.pages.data_views import (
+    Connectome,
+    DataView,
+    Excluded,
+    Families,
+    Phenotypes,
+    Subjects,
+)
+from relab_tui.app.pages.page import Page
+from relab_tui.app.widgets.dialogs import Prompt
+from relab_tui.app.widgets.form import Form
+from relab_tui.app.widgets.label import Label, tabs
+
+
+class Files(Page):
+    """How the files were read, above the keys that decide it. Change a key to read them another way."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("a", "add", "add connectomes", tooltip="Add a set of connectomes"),
+        Binding("r", "reload", "reload", tooltip="Read the files again"),
+    ]
+    title = "Files"
+
+    def compose(self) -> ComposeResult:
+        self._reading, self.form = Label(id="reading"), Form(of_data=True)
+        yield self._reading
+        yield self.form
+
+    def enter(self) -> None:
+        self.data_changed()
+        self.form.grid.focus()
+
+    def data_changed(self) -> None:
+        workspace = self.app.workspace
+        self.form.refill()
+        if workspace.browser:
+            self._reading.say(
+                "\n".join(f"{name}: {text}" for name, text in workspace.browser.inputs.describe())
+            )
+        elif workspace.is_loading:
+            self._reading.say("Reading the files…")
+        elif not workspace.draft.get(("cohort", "tables")) and not workspace.draft.get(
+            ("connectomes",)
+        ):
+            self._reading.say("Press o to open a data folder, a spec or a run.")
+        else:
+            self._reading.say("The files are not read yet: see the key marked ✗.")
+            self.form.go_to(next(iter(workspace.problems), ()))
+
+    def action_add(self) -> None:
+        def add(name: str | None) -> None:
+            workspace = self.app.workspace
+            if name and not workspace.draft.get(("connectomes", name)):
+                workspace.draft.set(("connectomes", name), {})
+                workspace.refresh()
+                self.form.go_to(("connectomes", name, "path"))
+
+        self.app.push_screen(Prompt("A name for the connectomes", "fc"), add)
+
+    def action_reload(self) -> None:
+        self.app.workspace.reload()
+
+
+class DataPage(Page):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("tab,right_square_bracket", "turn(1)", "view", tooltip="Next view of the data"),
+        Binding(
+            "shift+tab,left_square_bracket",
+            "turn(-1)",
+            "view",
+            show=False,
+            tooltip="Previous view of the data",
+        ),
+        Binding("escape", "back", "back", show=False, tooltip="Back to the last view"),
+    ]
+    title = "Data"
+
+    def compose(self) -> ComposeResult:
+        self._tabs, self.files = Label(id="tabs"), Files()
+        self.views: list[Page] = [
+            self.files,
+            Subjects(),
+            Families(),
+            Phenotypes(),
+            Connectome(),
+            Excluded(),
+        ]
+        self.view: Page = self.files
+        self._history: list[Page] = []
+        yield self._tabs
+        for view in self.views:
+            view.display = view is self.view
+            yield view
+
+    def enter(self) -> None:
+        self._tabs.say(
+            tabs(
+                [view.title for view in self.views],
+                self.views.index(self.view),
+                self.app.size.width,
+            )
+        )
+        self.view.enter()
+
+    def data_changed(self) -> None:
+        self.view.data_changed()
+
+    def turn_to(self, view: Page) -> None:
+        self.view.display, view.display, self.view = False, True, view
+        self.enter()
+
+    def action_turn(self, step: int) -> None:
+        self._history = []
+        self.turn_to(self.views[(self.views.index(self.view) + step) % len(self.views)])
+
+    def action_back(self) -> None:
+        self.turn_to(self._history.pop() if self._history else self.files)
+
+    def on_data_view_jump(self, jump: DataView.Jump) -> None:
+        (view,) = (view for view in self.views if isinstance(view, jump.view))
+        self._history.append(self.view)
+        view.subject = jump.subject
+        self.turn_to(view)

@@ -1,0 +1,107 @@
+"""Screen 2: the experiment."""
+
+from pathlib import Path
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+
+from relab_engine.errors import InputError
+from relab_tui.app.fields import DATA_TABLES, apply_preset, presets
+from relab_tui.app.launcher import unused
+from relab_tui.app.pages.page import Page, short
+from relab_tui.app.widgets.dialogs import Picker, Prompt
+from relab_tui.app.widgets.form import Form
+from relab_tui.app.widgets.label import Label
+from relab_tui.demo import sample_folder
+from relab_tui.text import cost
+
+
+class ExperimentPage(Page):
+    """The study to run. Choose targets and confounds, or start from a preset. Edits are kept if you
+    quit. The saved spec gives the same numbers under relab --batch."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("l", "launch", "launch", tooltip="Launch the study"),
+        Binding("p", "preset", "preset", tooltip="Start from a preset"),
+        Binding("s", "save", "save", tooltip="Save the spec as TOML"),
+    ]
+    title = "Experiment"
+
+    def compose(self) -> ComposeResult:
+        self._outlook, self.form = Label(id="outlook"), Form(of_data=False)
+        yield self._outlook
+        yield self.form
+
+    def enter(self) -> None:
+        self.data_changed()
+        self.form.grid.focus()
+
+    def data_changed(self) -> None:
+        workspace = self.app.workspace
+        self.form.refill()
+        if plan := workspace.plan:
+            cohort, estimate = plan.study.cohort, plan.estimate
+            sample = f"{len(cohort.subjects):,} usable subjects in {len(cohort.kinship.sizes):,} families, {len(cohort.exclusions):,} excluded"
+            ready = f"Ready: {cost(estimate.seconds, estimate.memory, estimate.workers)}"
+            self._outlook.say("\n".join([sample, *plan.study.describe()[1:2], ready]))
+        elif any(key[0] in DATA_TABLES for key in workspace.problems):
+            self._outlook.say("The data need attention first: press 1.", "bold")
+        elif workspace.problems:
+            self._outlook.say(
+                f"Not ready: see {', '.join(key[-1] for key in workspace.problems)}.", "bold"
+            )
+        else:
+            self._outlook.say("Reading the files…" if workspace.is_loading else "Checking…")
+
+    def action_preset(self) -> None:
+        known = presets()
+
+        def apply(names: list[str] | None) -> None:
+            apply_preset(self.app.workspace.draft, known[(names or [""])[0]])
+            self.app.workspace.refresh()
+
+        self.app.push_screen(
+            Picker("Presets keep your targets and confounds", dict.fromkeys(known, "")), apply
+        )
+
+    def action_save(self) -> None:
+        draft = self.app.workspace.draft
+
+        def save(path: Path) -> None:
+            try:
+                draft.save(path)
+            except InputError as error:
+                return self.app.fail(error)
+            self.app.workspace.refresh()
+            self.app.tell(f"Saved. To run it headless: relab --batch {short(path)}")
+
+        own = None if self._is_bundled else draft.file
+        self.ask_path("Save the spec as", own or unused(self._home / "spec.toml"), save, own)
+
+    def action_launch(self) -> None:
+        workspace = self.app.workspace
+        if workspace.problems:
+            self.form.go_to(next(iter(workspace.problems)))
+            return self.app.tell("Mend the keys marked ✗ first.")
+        spec, file = workspace.draft.spec(), workspace.draft.file
+        default = self.app.output or Path(
+            spec.output or self._home / "runs" / (file.stem if file else spec.experiment.kind)
+        )
+        note = (
+            "An existing run of the same study is resumed or extended. Quitting never stops a run."
+        )
+        prompt = Prompt("Launch into the folder", short(unused(default.resolve())), note)
+        self.app.push_screen(
+            prompt, lambda text: self.app.launch(Path(text or default).expanduser(), spec)
+        )
+
+    @property
+    def _is_bundled(self) -> bool:
+        return self.app.workspace.draft.folder == sample_folder().resolve()
+
+    @property
+    def _home(self) -> Path:
+        """Beside the spec; but a data folder is often shared, or read-only."""
+        draft = self.app.workspace.draft
+        return draft.folder if draft.file and not self._is_bundled else Path.cwd()

@@ -1,0 +1,60 @@
+"""What the screens, and the views within them, have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from textual.containers import Vertical
+
+from relab_engine.errors import writing
+from relab_tui.app.launcher import unused
+from relab_tui.app.widgets.dialogs import Confirm, Prompt
+
+if TYPE_CHECKING:
+    from relab_tui.app.shell import RelabApp
+
+
+class Page(Vertical):
+    """Its docstring is its help, and its bindings are its hints and palette entries."""
+
+    app: RelabApp
+    title = ""
+
+    def enter(self) -> None:
+        """Called when it comes into view: it brings itself up to date, and takes the focus."""
+
+    def data_changed(self) -> None:
+        """Called while it is in view."""
+
+    def ask_path(
+        self, title: str, default: Path, then: Callable[[Path], None], own: Path | None = None
+    ) -> None:
+        """Asks before replacing any file but `own`."""
+
+        def chosen(text: str | None) -> None:
+            path = Path(text or default).expanduser().resolve()
+            if path.exists() and path != own:
+                self.app.push_screen(Confirm(f"Replace {path}?"), lambda _: then(path))
+            else:
+                then(path)
+
+        self.app.push_screen(Prompt(title, short(default)), chosen)
+
+    def export(self, name: str, write: Callable[[Path], None]) -> None:
+        def start(path: Path) -> None:
+            def work() -> None:
+                with writing(path):
+                    write(path)
+
+            self.app.tell("Exporting…")
+            self.app.background.run(
+                f"export {path}", work, lambda _: self.app.tell(f"Wrote {short(path)}")
+            )
+
+        self.ask_path("Export to", unused(Path.cwd() / f"{name}.csv"), start)
+
+
+def short(path: Path) -> str:
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)

@@ -1,0 +1,257 @@
+"""Screen 4: what a run found."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal
+
+from relab_tui.app.background import explained
+from relab_tui.app.pages.page import Page, short
+from relab_tui.app.pages.runs import after
+from relab_tui.app.readings import Readings
+from relab_tui.app.widgets.dialogs import Picker, Reader
+from relab_tui.app.widgets.grid import Grid, Rows
+from relab_tui.app.widgets.label import Label, tabs
+from relab_tui.app.widgets.plot import Plot
+
+if TYPE_CHECKING:
+    from relab_engine.charts import Chart
+
+_SELECTORS = {
+    "t": "target",
+    "m": "metric",
+    "s": "sample_size",
+    "c": "connectome",
+    "l": "model",
+    "w": "weights",
+    "u": "scale",
+}
+_STYLES = ["violin", "box", "histogram"]
+_SUMMARY, _AUDIT = "Summary", "Audit"
+_PLOTTED = "the data of this plot"
+
+
+@dataclass
+class _Contents:
+    views: list[str] = field(default_factory=lambda: [_SUMMARY])
+    verdict: list[str] = field(default_factory=list)
+    options: dict[str, list[Any]] = field(default_factory=dict)
+    tables: list[Rows] = field(default_factory=list)
+    charts: list[Chart | str] = field(default_factory=list)
+    captions: list[str] = field(default_factory=list)
+    table_names: list[str] = field(default_factory=list)
+
+
+class ResultsPage(Page):
+    """The verdict, the summary and the charts. ICC is how well the weights of two independent halves
+    agree: below 0.4 is poor. "Not established" means that the test could not tell it from chance."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("tab,right_square_bracket", "view(1)", "view", tooltip="Next view of the results"),
+        Binding(
+            "shift+tab,left_square_bracket",
+            "view(-1)",
+            "view",
+            show=False,
+            tooltip="Previous view of the results",
+        ),
+        *(
+            Binding(
+                key,
+                f"turn('{name}')",
+                name.removeprefix("sample_"),
+                tooltip=f"Next {name.replace('_', ' ')}",
+            )
+            for key, name in _SELECTORS.items()
+        ),
+        Binding("v", "style", "style", tooltip="Violins, boxes or histograms"),
+        Binding("enter", "verdict", "verdict", tooltip="Read the whole verdict"),
+        Binding("e", "export", "export", tooltip="Export a table, or the plot's data, as CSV"),
+        Binding("h", "report", "report", tooltip="Rebuild the HTML report, and export the figures"),
+        Binding("escape", "app.page(2)", "back", show=False, tooltip="Back to the runs"),
+    ]
+    title = "Results"
+
+    def compose(self) -> ComposeResult:
+        self.paths: list[Path] = []
+        self._view, self._style = _SUMMARY, ""
+        self._choice: dict[str, Any] = {}
+        self._contents = _Contents()
+        self._verdict, self._tabs, self._captions = (
+            Label(id="verdict"),
+            Label(id="tabs"),
+            Label(id="note"),
+        )
+        self.grids, self.plots = [Grid(), Grid()], [Plot(), Plot()]
+        yield from (self._verdict, self._tabs, Horizontal(*self.grids, *self.plots), self._captions)
+
+    def enter(self) -> None:
+        self._show(self._contents)
+        self.refill()
+
+    def refill(self) -> None:
+        paths, view, choice, style = self.paths, self._view, dict(self._choice), self._style
+        if not paths:
+            return self._show(
+                _Contents(charts=["No run is open. Choose one on screen 3, and press Enter."])
+            )
+        self.app.background.run(
+            "results",
+            lambda: _read(self.app.readings, paths, view, choice, style),
+            self._show,
+            lambda error: self._show(_Contents(charts=[explained(error)])),
+        )
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "turn":
+            return len(self._contents.options.get(str(parameters[0]), ())) > 1
+        return action != "style" or any(hasattr(chart, "style") for chart in self._contents.charts)
+
+    def action_view(self, step: int) -> None:
+        self._view = after(self._view, self._contents.views[::step])
+        self.refill()
+
+    def action_turn(self, selector: str) -> None:
+        self._choice[selector] = after(self._choice.get(selector), self._contents.options[selector])
+        self.refill()
+
+    def action_style(self) -> None:
+        self._style = after(self._style or getattr(self._contents.charts[0], "style", ""), _STYLES)
+        self.refill()
+
+    def action_verdict(self) -> None:
+        def read() -> str:
+            return "\n\n".join(
+                line for path in paths for line in self.app.readings.of(path)[1].verdict({})
+            )
+
+        if paths := self.paths:
+            self.app.background.run(
+                "verdict", read, lambda text: self.app.push_screen(Reader("Verdict", text))
+            )
+
+    def action_export(self) -> None:
+        path, chart, readings = (
+            next(iter(self.paths), Path()),
+            next(iter(self._contents.charts), ""),
+            self.app.readings,
+        )
+
+        def chosen(names: list[str] | None) -> None:
+            def write(target: Path) -> None:
+                from relab_engine.reports.write import export_table
+
+                run, _ = readings.of(path)
+                export_table(
+                    run,
+                    chart.data()
+                    if not isinstance(chart, str) and name == _PLOTTED
+                    else run.table(name),
+                    target,
+                )
+
+            (name,) = names or ()
+            self.export(f"{path.name}-{'plot' if name == _PLOTTED else name}", write)
+
+        if names := [_PLOTTED] * (not isinstance(chart, str)) + self._contents.table_names:
+            self.app.push_screen(Picker("Export", dict.fromkeys(names, "")), chosen)
+
+    def action_report(self) -> None:
+        def done(output: str) -> None:
+            self.app.tell(
+                "Wrote "
+                + " and ".join(
+                    short(Path(line[6:]))
+                    for line in output.splitlines()
+                    if line.startswith("Wrote ")
+                )
+            )
+
+        if paths := self.paths:
+            self.app.tell("Building the report…")
+            self.app.background.run(
+                "report",
+                lambda: self.app.launcher.help_with(["--report", paths[0]], self.app.tell_later),
+                done,
+            )
+
+    def _show(self, contents: _Contents) -> None:
+        self._contents = contents
+        self._view = (
+            self._view if self._view in contents.views or len(contents.views) == 1 else _SUMMARY
+        )
+        self._verdict.say("\n".join(contents.verdict))
+        place = contents.views.index(self._view) if self._view in contents.views else 0
+        self._tabs.say(tabs(contents.views, place, self.app.size.width))
+        self._captions.say("   │   ".join(contents.captions), "dim")
+        for widgets, items in ((self.grids, contents.tables), (self.plots, contents.charts)):
+            for place, widget in enumerate(widgets):
+                widget.display = place < len(items)
+                if widget.display:
+                    widget.show(items[place])  # type: ignore[arg-type]
+        if self.display and not self.app.has_dialog:
+            first = self.grids[0] if contents.tables else self.plots[0]
+            first.display = True
+            first.focus()
+            self.app.show_hints()
+
+
+def _read(
+    readings: Readings, paths: list[Path], view_name: str, choice: dict[str, Any], style: str
+) -> _Contents:
+    from relab_engine.charts import Distributions
+
+    contents = _Contents()
+    for path in paths[::-1]:  # the first run's views and options stand
+        run, reporter = readings.of(path)
+        contents.captions.insert(0, f"{path.name} {run.progress_note}".strip())
+        if not run.rows.units:
+            return _Contents(charts=[f"{path.name} has no finished split yet."])
+        views = {view.name: view for view in reporter.views()}
+        view = views.get(view_name)
+        contents.views, contents.table_names = [_SUMMARY, *views, _AUDIT], run.table_names
+        contents.options = {
+            name: reporter.options(name, view) for name in (view.selectors if view else ("target",))
+        }
+        told = (
+            reporter.completed(view, choice)
+            if view
+            else {name: choice[name] for name in contents.options if name in choice}
+        )
+        verdict = [
+            f"{path.name}: " * (len(paths) > 1) + line for line in reporter.about(view_name, told)
+        ]
+        contents.verdict = [*verdict[: 1 if len(paths) > 1 else None], *contents.verdict]
+        if view:
+            chart = reporter.chart(view, choice)
+            contents.charts.insert(
+                0,
+                replace(chart, style=style)
+                if style and isinstance(chart, Distributions)
+                else chart,
+            )  # type: ignore[arg-type]
+        elif view_name in (_SUMMARY, _AUDIT) or path == paths[0]:
+            table = (
+                run.table("audit")[["check", "of", "finding"]]
+                if view_name == _AUDIT
+                else reporter.headline()
+            )
+            contents.tables.insert(0, Rows.of(list(table.columns), table.to_numpy().tolist()))
+        else:
+            contents.charts.insert(0, f"{path.name} has no such view.")
+    if contents.tables and view_name != _AUDIT and len(paths) == 1:
+        contents.captions.append(reporter.key)
+    both = [
+        chart
+        for chart in contents.charts
+        if isinstance(chart, Distributions) and not chart.is_empty
+    ]
+    if len(both) == 2:
+        lows, highs = zip(*(chart.limits() for chart in both), strict=True)
+        contents.charts = [replace(chart, shared_limits=(min(lows), max(highs))) for chart in both]
+    return contents

@@ -1,0 +1,201 @@
+"""Screen 3: past and live runs."""
+
+from __future__ import annotations
+
+import time
+from pathlib import Path
+from typing import Any, ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+
+from relab_engine.runs import control
+from relab_engine.runs.folder import RunFolder, Status
+from relab_tui.app.background import explained
+from relab_tui.app.draft import Draft
+from relab_tui.app.launcher import known_runs
+from relab_tui.app.pages.page import Page, short
+from relab_tui.app.widgets.dialogs import Confirm
+from relab_tui.app.widgets.grid import Grid, Rows
+from relab_tui.app.widgets.label import Label
+from relab_tui.app.widgets.plot import Plot
+from relab_tui.text import duration
+
+_LIVE_EVERY, _IDLE_EVERY, _SLURM_EVERY = 1, 5, 10  # seconds between looks
+_BAR = 16
+
+
+class RunsPage(Page):
+    """Runs under runs/, and those launched or opened before. They go on after you quit. Mark two
+    with Space to see them side by side."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "attach", "results", tooltip="Open this run's results, finished or not"),
+        Binding("space", "mark", "mark", tooltip="Mark this run, to compare it with another"),
+        Binding("m", "turn('metric')", "metric", tooltip="Plot the next metric"),
+        Binding("t", "turn('target')", "target", tooltip="Plot the next target"),
+        Binding("c", "cancel", "cancel", tooltip="Cancel this run; finished work is kept"),
+        Binding("r", "resume", "resume", tooltip="Resume this run"),
+        Binding("n", "clone", "clone", tooltip="Start a new experiment from this run's spec"),
+    ]
+    title = "Runs"
+
+    def compose(self) -> ComposeResult:
+        self.grid, self._note, self.plot = Grid(), Label(id="note"), Plot()
+        self.runs: list[tuple[RunFolder, Status]] = []
+        self.follow: Path | None = None  # the run to put the cursor on
+        self._marked: list[Path] = []
+        self._choice: dict[str, Any] = {}
+        self._options: dict[str, list[Any]] = {}
+        self._looked, self._shown = 0.0, object()
+        yield from (self.grid, self._note, self.plot)
+
+    def on_mount(self) -> None:
+        self.set_interval(_LIVE_EVERY, self._tick)
+
+    def enter(self) -> None:
+        self.look()
+        self.grid.focus()
+
+    def look(self) -> None:
+        places, launcher = [Path.cwd(), self.app.workspace.draft.folder], self.app.launcher
+        self._looked = time.monotonic()
+        self.app.background.run(
+            "runs", lambda: [(own, launcher.status(own)) for own in known_runs(places)], self._list
+        )
+
+    def on_grid_moved(self) -> None:
+        if not self.runs:
+            return self.plot.show("No runs yet. Launch one from screen 2, or open one with o.")
+        folder, status = self.runs[self.grid.row]
+        self._note.say(short(folder.path), "dim")
+        choice, readings = dict(self._choice), self.app.readings
+        wanted = (folder.path, status.state, status.done, choice)
+        if wanted == self._shown or not self.display:
+            return
+
+        def chart() -> tuple[Any, dict[str, list[Any]]]:
+            if status.state == "failed":
+                return (
+                    f"This run failed:\n\n{folder.error()}\n\nr resumes it, and n edits a copy of its spec.",
+                    {},
+                )
+            if not folder.is_run or not (read := readings.of(folder.path))[0].rows.units:
+                return (
+                    "No split has finished yet. (A first run also compiles, for about half a minute.)",
+                    {},
+                )
+            reporter = read[1]
+            view = reporter.views()[0]
+            return reporter.chart(view, choice), {
+                name: reporter.options(name, view) for name in ("metric", "target")
+            }
+
+        def show(result: tuple[Any, dict[str, list[Any]]]) -> None:
+            self.plot.show(result[0])
+            self._options = result[1]
+
+        self._shown = wanted
+        self.app.background.run(
+            "live chart", chart, show, lambda error: self.plot.show(explained(error))
+        )
+
+    def action_turn(self, selector: str) -> None:
+        self._choice[selector] = after(self._choice.get(selector), self._options.get(selector, []))
+        self.on_grid_moved()
+
+    def action_attach(self) -> None:
+        if self.runs:
+            self.app.show_results(
+                list(dict.fromkeys([*self._marked, self.runs[self.grid.row][0].path]))[:2]
+            )
+
+    def action_mark(self) -> None:
+        if self.runs:
+            path = self.runs[self.grid.row][0].path
+            self._marked = (
+                [own for own in self._marked if own != path]
+                if path in self._marked
+                else [*self._marked[-1:], path]
+            )
+            self._list(self.runs)
+
+    def action_cancel(self) -> None:
+        def cancel() -> None:
+            control.cancel(folder)
+            self.app.launcher.stop_if_loading(folder)
+
+        if self.runs and self.runs[self.grid.row][1].state in control.LIVE:
+            folder = self.runs[self.grid.row][0]
+            question = Confirm(
+                f"Cancel {folder.path.name}? Finished work is kept, and r resumes it."
+            )
+            self.app.push_screen(
+                question, lambda _: self.app.background.run("cancel", cancel, lambda _: self.look())
+            )
+
+    def action_resume(self) -> None:
+        if self.runs:
+            self.app.launch(self.runs[self.grid.row][0].path, None)
+
+    def action_clone(self) -> None:
+        def clone() -> Draft:
+            draft = Draft.of_file(folder.spec if folder.is_run else folder.launch_spec)
+            draft.file = None  # so that saving never writes into the run
+            draft.set(("output",), None)
+            return draft
+
+        if self.runs:
+            folder = self.runs[self.grid.row][0]
+            self.app.background.run("open", clone, lambda draft: self.app.edit(draft, 1))
+
+    def _tick(self) -> None:
+        states = {status.state for _, status in self.runs}
+        every = (
+            _LIVE_EVERY
+            if "running" in states
+            else _SLURM_EVERY
+            if "queued" in states
+            else _IDLE_EVERY
+        )
+        wanted = self.display or not states.isdisjoint(control.LIVE)
+        if (
+            wanted
+            and time.monotonic() - self._looked > every - 0.5
+            and not self.app.background.is_busy("runs")
+        ):
+            self.look()
+
+    def _list(self, runs: list[tuple[RunFolder, Status]]) -> None:
+        current = self.follow or (self.runs[self.grid.row][0].path if self.runs else None)
+        before = {folder.path: (status.state, status.done) for folder, status in self.runs}
+        self.runs, self.follow = runs, None
+        rows = [
+            ("● " * (f.path in self._marked) + f.path.name, status.state, _progress(status))
+            for f, status in runs
+        ]
+        self.grid.styles.height = min(len(rows), max(3, self.app.size.height // 6)) + 1
+        self.grid.show(
+            Rows.of(["run", "state", "progress"], rows),
+            next((i for i, (f, _) in enumerate(runs) if f.path == current), 0),
+        )
+        self.on_grid_moved()
+        for folder, status in runs:
+            if before.get(folder.path, (status.state, status.done)) != (status.state, status.done):
+                self.app.run_changed(folder.path, status.state)
+
+
+def after(current: Any, options: list[Any]) -> Any:
+    """The next option, round and round. No choice yet stands for the first."""
+    place = options.index(current) if current in options else 0
+    return options[(place + 1) % len(options)] if options else None
+
+
+def _progress(status: Status) -> str:
+    if not status.total:
+        return status.stage if status.state in control.LIVE else ""
+    filled = _BAR * status.done // status.total
+    text = f"{'█' * filled}{'░' * (_BAR - filled)} {status.done:,}/{status.total:,}"
+    if status.state in control.LIVE and status.rate and status.seconds_left:
+        return f"{text}  {60 * status.rate:.3g}/min  {duration(status.seconds_left)} left"
+    return f"{text}  {status.stage}" if status.state in control.LIVE else text

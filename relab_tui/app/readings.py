@@ -1,0 +1,37 @@
+"""Runs as last read, so that a screen reads only the task files that are new."""
+
+from __future__ import annotations
+
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from relab_engine.reports.kinds.reporter import Reporter
+    from relab_engine.reports.run import Run
+
+_KEPT = 4
+
+
+class Readings:
+    """For background threads only."""
+
+    def __init__(self) -> None:
+        self._runs: dict[Path, tuple[object, Run, Reporter]] = {}
+        self._lock = threading.Lock()
+
+    def of(self, path: Path) -> tuple[Run, Reporter]:
+        from relab_engine.reports.kinds import reporter_of
+        from relab_engine.reports.run import Run
+
+        with self._lock:
+            version = (
+                [(file.name, file.stat().st_ctime_ns) for file in sorted(path.glob("*.zip"))],
+                sorted(path.glob("tasks/[!.]*")),
+            )
+            known = self._runs.pop(path, None)
+            if not known or known[0] != version:
+                run = Run(path, known[1] if known else None)
+                known = version, run, reporter_of(run)
+            self._runs = dict(list(self._runs.items())[1 - _KEPT :]) | {path: known}
+            return known[1:]

@@ -1,0 +1,290 @@
+"""The app: four pages between a title bar and a line of key hints."""
+
+from __future__ import annotations
+
+import inspect
+import os
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import ClassVar
+
+from rich.text import Text
+from rich.traceback import Traceback
+from textual.app import App, ComposeResult, SystemCommand
+from textual.binding import Binding, BindingType
+from textual.dom import DOMNode
+from textual.screen import Screen
+
+from relab_engine.runs.folder import RunFolder
+from relab_engine.spec import Spec, load_spec
+from relab_tui.app.background import Background, explained
+from relab_tui.app.draft import Draft
+from relab_tui.app.launcher import Launcher, remember
+from relab_tui.app.opening import open_path
+from relab_tui.app.pages.data import DataPage
+from relab_tui.app.pages.experiment import ExperimentPage
+from relab_tui.app.pages.page import Page
+from relab_tui.app.pages.results import ResultsPage
+from relab_tui.app.pages.runs import RunsPage
+from relab_tui.app.readings import Readings
+from relab_tui.app.widgets.dialogs import FilePicker, Reader
+from relab_tui.app.widgets.label import Label, tabs
+from relab_tui.app.widgets.plot import Plot
+from relab_tui.app.workspace import Workspace
+from relab_tui.text import flowed
+
+_MESSAGE_SECONDS = 8
+_KEY_NAMES = {
+    "slash": "/",
+    "question_mark": "?",
+    "exclamation_mark": "!",
+    "colon": ":",
+    "right": "←→",
+    "left": "←",
+    "escape": "Esc",
+}
+
+
+class RelabApp(App[None]):
+    CSS_PATH = "shell.tcss"
+    AUTO_FOCUS = "Line, VerticalScroll, CommandInput"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *(
+            Binding(str(place + 1), f"page({place})", name, show=False, tooltip=f"Go to {name}")
+            for place, name in enumerate(("Data", "Experiment", "Runs", "Results"))
+        ),
+        Binding("o", "open", "open", tooltip="Open a data folder, a file, a spec or a run"),
+        Binding(
+            "b",
+            "braille",
+            "braille",
+            show=False,
+            tooltip="Plots with or without braille and colour fills",
+        ),
+        Binding("T", "light", "theme", show=False, tooltip="Light or dark"),
+        Binding("colon", "command_palette", "palette", show=False, tooltip="The command palette"),
+        Binding("question_mark", "help", "help", show=False, tooltip="Help, and every key"),
+        Binding("q", "quit", "quit", show=False, tooltip="Quit; runs go on and edits are kept"),
+        Binding("ctrl+c", "quit", show=False),
+    ]
+
+    def __init__(
+        self,
+        path: Path | None = None,
+        output: Path | None = None,
+        workers: int | None = None,
+        demo: bool = False,
+    ) -> None:
+        super().__init__()
+        self.animation_level = "none"
+        self.output, self.braille = output, not os.environ.get("RELAB_PLAIN_PLOTS")
+        self.background, self.launcher, self.readings = (
+            Background(self, self.fail),
+            Launcher(workers),
+            Readings(),
+        )
+        self.workspace = Workspace(
+            self.background, self.launcher, workers, self._data_changed, self.tell_later
+        )
+        self._start, self._demo, self._message = path, demo, ""
+        self.data_page, self.runs_page, self.results_page = DataPage(), RunsPage(), ResultsPage()
+        self.pages: list[Page] = [
+            self.data_page,
+            ExperimentPage(),
+            self.runs_page,
+            self.results_page,
+        ]
+        self.page = self.pages[0]
+        self._bar, self._hints = Label(id="bar"), Label(id="hints")
+
+    def compose(self) -> ComposeResult:
+        yield self._bar
+        for page in self.pages:
+            page.display = page is self.page
+            yield page
+        yield self._hints
+
+    def on_mount(self) -> None:
+        self.theme_changed_signal.subscribe(self, lambda _: self._redraw_plots())
+        self.action_page(0)
+        self.call_after_refresh(self._begin)
+
+    def on_unmount(self) -> None:
+        self.launcher.stop_helpers()
+
+    def on_descendant_focus(self) -> None:
+        self.show_hints()
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self.show_hints)
+
+    @property
+    def has_dialog(self) -> bool:
+        return len(self.screen_stack) > 1
+
+    def open(self, path: Path) -> None:
+        def opened(what: Draft | RunFolder) -> None:
+            if isinstance(what, Draft):
+                return self.edit(what, 0)
+            remember(what.path)
+            self.runs_page.follow = what.path
+            self.runs_page.look()
+            self.show_results(
+                [what.path]
+            ) if what.status().state == "finished" else self.action_page(2)
+
+        self.background.run("open", partial(open_path, path, self.workspace.draft), opened)
+
+    def edit(self, draft: Draft, page: int) -> None:
+        self.workspace.use(draft)
+        self.data_page.turn_to(self.data_page.files)
+        self.action_page(page)
+        if draft.is_edited and page == 0:
+            self.tell("This has unsaved edits. u undoes them one by one.")
+
+    def launch(self, folder: Path, spec: Spec | None) -> None:
+        def started(_: None) -> None:
+            self.runs_page.follow, self.results_page.paths = folder.resolve(), [folder.resolve()]
+            self.action_page(2)
+
+        self.background.run("launch", lambda: self.launcher.start(folder, spec), started)
+
+    def show_results(self, paths: list[Path]) -> None:
+        self.results_page.paths = paths
+        self.action_page(3)
+
+    def run_changed(self, path: Path, state: str) -> None:
+        if (
+            self.page is self.results_page
+            and path in self.results_page.paths
+            and not self.background.is_busy("results")
+        ):
+            self.results_page.refill()
+        elif state in ("finished", "failed"):
+            self.tell(
+                f"{path.name} has {state}."
+                + " Press Enter for its results."
+                * (self.page is self.runs_page and state == "finished")
+            )
+
+    def tell(self, message: str) -> None:
+        """In place of the hints, for a few seconds."""
+        self._message = message
+        self.show_hints()
+        self.set_timer(
+            _MESSAGE_SECONDS,
+            lambda: self.tell("") if message and self._message is message else None,
+        )
+
+    def tell_later(self, message: str) -> None:
+        """From any thread."""
+        self.call_later(self.tell, message)
+
+    def fail(self, error: Exception) -> None:
+        self.tell("")
+        self.push_screen(Reader("That did not work", explained(error)))
+
+    def show_hints(self) -> None:
+        draft, width = self.workspace.draft, self.size.width
+        bar = Text(" relab ", "bold") + tabs(
+            [f"{n} {p.title}" for n, p in enumerate(self.pages, 1)],
+            self.pages.index(self.page),
+            width,
+        )
+        name = Text((draft.file or draft.folder).name + "*" * draft.is_edited, "dim")
+        name.truncate(max(0, width - bar.cell_len - 18), overflow="ellipsis")
+        self._bar.say(
+            Text.assemble(
+                bar, " ", name, " " * (width - bar.cell_len - name.cell_len - 16), "? help  q quit"
+            )
+        )
+        if self._message:
+            self._hints.say(self._message, "bold")
+        elif not self.has_dialog:
+            shown = (binding for _, binding in self._bindings_in_reach() if binding.show)
+            hints = (Text.assemble((_key(b), "bold reverse"), f" {b.description}") for b in shown)
+            self._hints.say(Text("\n").join(flowed(hints, width)))
+
+    def get_system_commands(self, screen: Screen[object]) -> Iterable[SystemCommand]:
+        for node, binding in self._bindings_in_reach():
+            yield SystemCommand(
+                binding.tooltip,
+                f"Key: {_key(binding)}",
+                partial(self.run_action, binding.action, node),
+            )
+
+    def action_page(self, place: int) -> None:
+        if (
+            self.pages[place] is self.results_page
+            and not self.results_page.paths
+            and self.runs_page.runs
+        ):
+            self.results_page.paths = [self.runs_page.runs[self.runs_page.grid.row][0].path]
+        self.page.display, self.pages[place].display, self.page = False, True, self.pages[place]
+        self._message = ""
+        self.page.enter()
+        self.show_hints()
+
+    def action_open(self) -> None:
+        self.push_screen(
+            FilePicker("Open a data folder, a file, a spec or a run", Path.cwd()),
+            lambda path: self.open(path or Path()),
+        )
+
+    def action_braille(self) -> None:
+        self.braille = not self.braille
+        self._redraw_plots()
+
+    def action_light(self) -> None:
+        self.theme = "textual-light" if self.current_theme.dark else "textual-dark"
+
+    def action_help(self) -> None:
+        view = self.data_page.view if self.page is self.data_page else self.page
+        text = Text(" ".join((inspect.getdoc(view) or "").split()) + "\n\n")
+        for key, words in (
+            ("↑↓ j k", "Move; also PgUp, PgDn, g and G"),
+            *((_key(b), b.tooltip) for _, b in self._bindings_in_reach()),
+        ):
+            text.append(f"{key:>10}", "bold").append(f"  {words}\n")
+        self.push_screen(Reader(view.title, text))
+
+    def _begin(self) -> None:
+        self.runs_page.look()
+        if self._demo and self._start and self.output:
+            self.edit(Draft.of_file(self._start), 2)
+            self.results_page.paths = [self.output.resolve()]
+            if self.launcher.status(RunFolder(self.output.resolve())).state in (
+                "new",
+                "interrupted",
+            ):
+                self.launch(self.output, load_spec(self._start))
+        elif self._start:
+            self.open(self._start)
+        elif self.workspace.draft.is_edited:
+            self.edit(self.workspace.draft, 0)
+
+    def _data_changed(self) -> None:
+        self.page.data_changed()
+        self.show_hints()
+
+    def _redraw_plots(self) -> None:
+        for plot in self.screen_stack[0].query(Plot):
+            plot.redraw()
+
+    def _bindings_in_reach(self) -> Iterator[tuple[DOMNode, Binding]]:
+        seen = set()
+        for node, binding, enabled, _ in self.screen_stack[0].active_bindings.values():
+            if enabled and binding.tooltip and (node, binding.action) not in seen:
+                seen.add((node, binding.action))
+                yield node, binding
+
+    def _fatal_error(self) -> None:
+        """Textual's own report prints local variables, which here are subjects' data."""
+        self._exit_renderables.append(Traceback(show_locals=False))
+        self._close_messages_no_wait()
+
+
+def _key(binding: Binding) -> str:
+    key = binding.key
+    return _KEY_NAMES.get(key, key.title() if len(key) > 1 else key)

@@ -1,0 +1,188 @@
+"""A form over part of the draft: a row for each key of the typed spec."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical
+
+from relab_engine.spec.section import Holds
+from relab_engine.spec.toml import Key
+from relab_tui.app.fields import DATA_TABLES, Field, fields, shown
+from relab_tui.app.widgets.dialogs import FilePicker, Picker, Prompt, Reader
+from relab_tui.app.widgets.grid import Grid, Rows
+from relab_tui.app.widgets.label import Label
+
+if TYPE_CHECKING:
+    from relab_tui.app.shell import RelabApp
+
+_HEADINGS = {
+    (): "Keys of the whole study.",
+    ("slurm",): "Setting any key here sends the study to Slurm. d on this line runs it here again.",
+}
+
+
+class Form(Vertical):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter,space", "edit", "edit", tooltip="Edit the key under the cursor"),
+        Binding("i", "type", "type", tooltip="Type the key's value"),
+        Binding(
+            "d", "default", "default", tooltip="Restore the key's default, or remove the table"
+        ),
+        Binding("u", "undo", "undo", tooltip="Undo the last edit"),
+        Binding("slash", "find", "find", tooltip="Go to a key by name"),
+        Binding(
+            "exclamation_mark",
+            "problems",
+            "problems",
+            show=False,
+            tooltip="Read every problem in full",
+        ),
+    ]
+    app: RelabApp
+
+    def __init__(self, of_data: bool) -> None:
+        super().__init__()
+        self._of_data, self._fields = of_data, [Field(())]
+        self.grid, self._help = Grid(), Label(id="help")
+
+    def compose(self) -> ComposeResult:
+        yield self.grid
+        yield self._help
+
+    def refill(self) -> None:
+        draft = self.app.workspace.draft
+        self._fields = list(fields(draft, self._of_data))
+        rows, styles = [], []
+        for field in self._fields:
+            value, problem = draft.get(field.key), self._problem(field)
+            if field.is_heading:
+                name, text, style = f"[{'.'.join(field.key) or 'study'}]", "", "bold"
+            else:
+                name, style = f"  {field.key[-1]}", "dim" if value is None else ""
+                text = shown(field.info.default if value is None and field.info else value)
+            if problem:
+                text, style = f"{text[:30]}  ✗ {problem}".strip(), "bold red"
+            rows.append((name, text))
+            styles.append(style)
+        self.grid.show(Rows.of(["", ""], rows, styles))
+        self.on_grid_moved()
+
+    def go_to(self, key: Key) -> None:
+        self.grid.show(
+            self.grid.rows, next((i for i, f in enumerate(self._fields) if f.key == key), None)
+        )
+        self.on_grid_moved()
+
+    def on_grid_moved(self) -> None:
+        field = self._field
+        if problem := self._problem(field):
+            self._help.say(f"✗ {problem}", "bold")
+        else:
+            self._help.say(
+                field.info.help
+                if field.info
+                else _HEADINGS.get(field.key, "Dim values are defaults.")
+            )
+
+    def action_edit(self) -> None:
+        field, workspace = self._field, self.app.workspace
+        if not (info := field.info):
+            return
+        value = workspace.draft.get(field.key)
+        value = info.default if value is None else value
+        current = [
+            shown(item)
+            for item in (value if isinstance(value, list) else [value] * (value is not None))
+        ]
+        choices = field.choices()
+        if list(choices) == [True, False] and value is not None:
+            return self._set(field, not value)
+        if info.holds is Holds.COLUMN and workspace.browser:
+            choices = dict.fromkeys(
+                [*info.also, *workspace.browser.names[info.name != "subject" :]], ""
+            )
+        if choices:
+            values = {shown(choice): choice for choice in choices}
+            options = {shown(choice): text for choice, text in choices.items()}
+            picker = Picker(info.name, options, current if info.is_list else None, shown(value))
+            self.app.push_screen(
+                picker,
+                lambda names: self._pick(field, [values.get(name, name) for name in names or ()]),
+            )
+        elif info.holds is Holds.PATH:
+            start = workspace.draft.absolute(current[0] if current and not info.is_list else ".")
+            title = f"Add a file to {info.name}" if info.is_list else info.name
+            self.app.push_screen(
+                FilePicker(title, start), lambda path: self._pick_path(field, current, path)
+            )
+        else:
+            self.action_type()
+
+    def action_type(self) -> None:
+        field = self._field
+        if field.info:
+            value = self.app.workspace.draft.get(field.key)
+            prompt = Prompt(
+                field.info.name,
+                shown(field.info.default if value is None else value),
+                field.info.help,
+            )
+            self.app.push_screen(prompt, lambda text: self._set(field, field.parse(text or "")))
+
+    def action_default(self) -> None:
+        if self._field.key:
+            self._set(self._field, None)
+
+    def action_undo(self) -> None:
+        self.app.workspace.draft.undo()
+        self.app.workspace.refresh()
+
+    def action_find(self) -> None:
+        keys = {
+            ".".join(field.key[::-1]): field.key for field in self._fields if not field.is_heading
+        }
+        self.app.push_screen(
+            Picker("Go to", dict.fromkeys(keys, "")),
+            lambda names: self.go_to(keys[(names or [""])[0]]),
+        )
+
+    def action_problems(self) -> None:
+        problems = (f"{'.'.join(key)}: {text}" for key, text in self.app.workspace.problems.items())
+        self.app.push_screen(Reader("Problems", "\n\n".join(problems) or "None."))
+
+    @property
+    def _field(self) -> Field:
+        return self._fields[min(self.grid.row, len(self._fields) - 1)]
+
+    def _problem(self, field: Field) -> str:
+        """One whose key has no row goes to the first heading."""
+        problems, keys = self.app.workspace.problems, {own.key for own in self._fields}
+        homeless = (
+            f"{'.'.join(key)}: {text}"
+            for key, text in problems.items()
+            if field is self._fields[0]
+            and key not in keys
+            and (key[0] in DATA_TABLES) == self._of_data
+        )
+        problem = problems.get(field.key) or next(homeless, "")
+        return problem.replace(f"{self.app.workspace.draft.folder}/", "")
+
+    def _pick(self, field: Field, values: list[Any]) -> None:
+        self._set(field, values if field.info and field.info.is_list else values[0])
+
+    def _pick_path(self, field: Field, current: list[str], path: Path | None) -> None:
+        relative = self.app.workspace.draft.relative(path or "")
+        self._pick(
+            field,
+            list(dict.fromkeys([*current, relative]))
+            if field.info and field.info.is_list
+            else [relative],
+        )
+
+    def _set(self, field: Field, value: Any) -> None:
+        self.app.workspace.draft.set(field.key, value)
+        self.app.workspace.refresh()

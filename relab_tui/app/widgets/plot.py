@@ -1,0 +1,72 @@
+"""A chart, drawn off the UI thread to fit its space."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, ClassVar
+
+from rich.text import Text
+from textual.binding import Binding, BindingType
+from textual.strip import Strip
+from textual.widget import Widget
+
+from relab_engine.errors import printable
+
+if TYPE_CHECKING:
+    from relab_engine.charts import Chart
+    from relab_tui.app.shell import RelabApp
+
+
+class Plot(Widget, can_focus=True):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("down,j", "slide(2)"),
+        Binding("up,k", "slide(-2)"),
+    ]
+    app: RelabApp
+
+    def __init__(self, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self.chart: Chart | None = None
+        self._message, self._top = "", 0
+        self._lines: list[Strip] = []
+
+    @property
+    def text(self) -> str:
+        return "\n".join(line.text for line in self._lines)
+
+    def show(self, content: Chart | str) -> None:
+        self.chart, self._message = (None, content) if isinstance(content, str) else (content, "")
+        self.redraw()
+
+    def on_resize(self) -> None:
+        self.redraw()
+
+    def redraw(self) -> None:
+        chart, message, (width, height), app = self.chart, self._message, self.size, self.app
+        look = (app.braille, not app.no_color, app.current_theme.dark)
+
+        def lines() -> list[Strip]:
+            if chart is None:
+                parts = Text(printable(message)).wrap(app.console, width)
+            else:
+                from relab_tui.plots import Look, draw
+
+                parts = draw(chart, width - 1, height, Look(*look)).split("\n")
+            return [Strip(part.render(app.console)) for part in parts]
+
+        if width:
+            app.background.run(f"plot {id(self)}", lines, self._drawn)
+
+    def action_slide(self, lines: int) -> None:
+        self._top = max(0, min(self._top + lines, len(self._lines) - self.size.height))
+        self.refresh()
+
+    def render_line(self, y: int) -> Strip:
+        width, line = self.size.width, self._top + y
+        strip = self._lines[line] if line < len(self._lines) else Strip.blank(0)
+        if y == self.size.height - 1 and line < len(self._lines) - 1:
+            strip = Strip(Text("↓ more: j or down", "italic").render(self.app.console))
+        return strip.adjust_cell_length(width).apply_style(self.rich_style)
+
+    def _drawn(self, lines: list[Strip]) -> None:
+        self._lines = lines
+        self.action_slide(0)

@@ -1,0 +1,114 @@
+"""The draft, and what is known so far of the data and study that it describes."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import tomli_w
+
+from relab_engine.errors import InputError
+from relab_engine.spec import Spec, SpecError
+from relab_engine.spec.toml import Key
+from relab_tui.app.background import Background, explained
+from relab_tui.app.draft import Draft
+from relab_tui.app.launcher import Launcher
+
+if TYPE_CHECKING:
+    from relab_engine.data.browse import Browser
+    from relab_engine.pipeline import Plan
+
+
+class Workspace:
+    def __init__(
+        self,
+        background: Background,
+        launcher: Launcher,
+        workers: int | None,
+        changed: Callable[[], None],
+        tell: Callable[[str], None],
+    ) -> None:
+        self._background, self._launcher, self._workers = background, launcher, workers
+        self._changed, self._tell = changed, tell
+        self.draft = Draft({}, Path.cwd())
+        self.browser: Browser | None = None
+        self.plan: Plan | None = None
+        self.problems: dict[Key, str] = {}
+        self._data_problem: dict[Key, str] = {}
+        self._loaded_from: Spec | None = None
+
+    @property
+    def is_loading(self) -> bool:
+        return self._background.is_busy("data")
+
+    def use(self, draft: Draft) -> None:
+        self.draft = draft
+        self.reload()
+
+    def reload(self) -> None:
+        self._loaded_from = None
+        self.refresh()
+
+    def refresh(self) -> None:
+        """After an edit. The data are read again only if their part of the spec changed."""
+        self.plan, self.problems = None, self.draft.problems()
+        self._background.drop("plan")
+        try:
+            data = self.draft.data_spec()
+        except SpecError:
+            self._background.drop("data")
+            self.browser, self._loaded_from = None, None
+        else:
+            if data != self._loaded_from:
+                self.browser, self._loaded_from, self._data_problem = None, data, {}
+                self._background.run(
+                    "data", lambda: self._load(data), self._loaded, self._load_failed
+                )
+            self.problems |= self._data_problem
+        if self.browser and not self.problems:
+            spec, browser = self.draft.spec(), self.browser
+            self._background.run(
+                "plan", lambda: self._plan(spec, browser), self._planned, self._plan_failed
+            )
+        self._changed()
+
+    def _load(self, spec: Spec) -> Browser:
+        from relab_engine.data.browse import Browser
+        from relab_engine.data.connectomes.patterns import is_pattern
+        from relab_engine.data.inputs import load_inputs
+
+        paths = [own.path for own in spec.connectomes.values()]
+        if spec.cohort.motion or any(
+            is_pattern(path) or not path.endswith(".npy") for path in paths
+        ):
+            with tempfile.NamedTemporaryFile(suffix=".toml") as file:
+                tomli_w.dump(spec.model_dump(exclude_none=True), file)
+                file.flush()
+                with suppress(InputError):  # reading here finds the same fault, with its key
+                    self._launcher.help_with(["--convert", file.name], self._tell)
+                self._tell("")
+        return Browser(load_inputs(spec.cohort, spec.connectomes))
+
+    def _plan(self, spec: Spec, browser: Browser) -> Plan:
+        from relab_engine.pipeline import plan
+
+        return plan(spec, self._workers, inputs=browser.inputs)
+
+    def _loaded(self, browser: Browser) -> None:
+        self.browser = browser
+        self.refresh()
+
+    def _load_failed(self, error: Exception) -> None:
+        self._data_problem = {getattr(error, "key", ()) or ("cohort",): explained(error)}
+        self.refresh()
+
+    def _planned(self, plan: Plan) -> None:
+        self.plan = plan
+        self._changed()
+
+    def _plan_failed(self, error: Exception) -> None:
+        self.problems = {getattr(error, "key", ()) or ("experiment",): explained(error)}
+        self._changed()

@@ -1,0 +1,120 @@
+"""Matrices, averaged down to the cells there are."""
+
+from functools import cache
+from itertools import zip_longest
+
+import numpy as np
+from rich.text import Text
+
+from relab_engine.charts import HeatMap, number
+from relab_tui.plots.canvas import FRAME_LINES, Canvas, Look, Rgb, clipped, legend, marker
+
+_SHADES = "=-· ░▒█"  # from most negative to most positive, where there is no colour
+_STEPS = 8  # of colour, on each side of zero
+_BLUE, _RED = (40, 130, 230), (235, 70, 45)
+
+
+def heat_map(chart: HeatMap, width: int, height: int, look: Look) -> list[Text]:
+    n, in_colour = len(chart.labels), look.colour and look.braille
+    lines = n if chart.numbers else min(n, max(4, height - 1 - FRAME_LINES))
+    spans = (
+        chart.spans()
+        or [(label, i, i + 1) for i, label in enumerate(chart.labels)][:: -(-n // lines)]
+    )
+    rows = {n - (start + stop) / 2: name for name, start, stop in spans}
+    margin = min(width // 3, max(len(name) for name in rows.values()))
+    room = (width - margin) // len(chart.panels) - 2
+    columns = (
+        min(room // n, 10) * n
+        if chart.numbers and room >= 5 * n
+        else min(room, 2 * lines if lines < n else 2 * n)
+    )
+    fine = {
+        name: _averaged(matrix, lines * (1 + in_colour), columns)
+        for name, matrix in chart.panels.items()
+    }
+    limit = HeatMap("", "", fine, [], numbers=chart.numbers).limit()
+    step = max(1, -(-4 * len(spans) // columns))
+    ticks = {
+        (a + b) / 2: clipped(name, max(2, step * (b - a) * columns // n - 1))
+        for name, a, b in spans[::step]
+    }
+
+    panels = []
+    for place, (name, matrix) in enumerate(chart.panels.items()):
+        canvas = Canvas(width, lines, {} if place else rows).narrowed(columns)
+        if chart.numbers and columns >= 5 * n:
+            symbols = np.array(
+                [list("".join(number(v).center(columns // n) for v in row)) for row in matrix]
+            )
+        else:
+            symbols = None
+        levels = np.rint(np.clip(fine[name] / limit, -1, 1) * _STEPS)
+        canvas.cells(
+            [
+                (
+                    (column + 0.5) * n / columns,
+                    n - (line + 0.5) * n / lines,
+                    _cell(levels, line, column, symbols, in_colour, look.dark),
+                )
+                for line in range(lines)
+                for column in range(columns)
+            ]
+        )
+        panels.append(canvas.lines_of_text((0, n), (0, n), "" if chart.numbers else name, ticks))
+    widths = [max(line.cell_len for line in panel) for panel in panels]
+    joined = []
+    for parts in zip_longest(*panels, fillvalue=Text()):
+        joined.append(
+            Text().join(
+                part + " " * (own - part.cell_len) for part, own in zip(parts, widths, strict=True)
+            )
+        )
+    if chart.numbers:
+        return [Text(clipped(f"{chart.value_label}: {', '.join(chart.panels)}", width)), *joined]
+    shares = (-1, -1 / 3, 0, 1 / 3, 1)
+    key = [
+        ("█", _colour(share * _STEPS, look.dark), f"{share * limit:.2g}")
+        if in_colour
+        else (f"[{_shade(share * _STEPS)}]", None, f"{share * limit:.2g}")
+        for share in shares
+    ]
+    return [*legend([*key, ("", None, chart.value_label)], width), *joined]
+
+
+def _cell(
+    levels: np.ndarray,
+    line: int,
+    column: int,
+    symbols: np.ndarray | None,
+    in_colour: bool,
+    dark: bool,
+) -> object:
+    symbol = None if symbols is None else str(symbols[line, column])
+    if not in_colour:
+        return marker(symbol or _shade(levels[line, column]))
+    upper, lower = (
+        _colour(float(np.nan_to_num(levels[2 * line + half, column])), dark) for half in (0, 1)
+    )
+    return (
+        marker(symbol, (255,) * 3 if dark else (0,) * 3, upper)
+        if symbol
+        else marker("▀", upper, lower)
+    )
+
+
+def _shade(level: float) -> str:
+    return " " if np.isnan(level) else _SHADES[round(3 + 3 * level / _STEPS)]
+
+
+@cache
+def _colour(level: float, dark: bool) -> Rgb:
+    share, zero = abs(level) / _STEPS, 35 if dark else 245
+    return tuple(round(zero + share * (end - zero)) for end in (_RED if level > 0 else _BLUE))
+
+
+def _averaged(matrix: np.ndarray, height: int, width: int) -> np.ndarray:
+    totals = np.array([np.nan_to_num(matrix), ~np.isnan(matrix)], float)
+    for axis, size in ((1, height), (2, width)):
+        totals = np.add.reduceat(totals, np.arange(size) * len(matrix) // size, axis)
+    return np.asarray(totals[0] / np.where(totals[1] > 0, totals[1], np.nan))
