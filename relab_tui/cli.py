@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from relab_engine.errors import InputError, Stopped, printable
+from relab_engine.errors import InputError, Stopped, interruptible, printable
 
 DONE, FAULT, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 
@@ -21,7 +21,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # Processes are the parallelism, and idle BLAS threads would only take their cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
-        _dispatch(options)
+        with interruptible():
+            _dispatch(options)
     except InputError as error:
         return _fail(str(error), BAD_INPUT)
     except Stopped as error:
@@ -102,7 +103,7 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
 
 
 class _Version(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:  # type: ignore[override]
+    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:
         from importlib.metadata import version
 
         print(f"relab {version('relab-tui')}")

@@ -1,6 +1,7 @@
 """Small synthetic cohorts on disk, and ways to run them."""
 
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,31 @@ from relab_engine.data.synthetic_files import write_tables
 
 RELAB = [sys.executable, "-m", "relab_tui"]
 SCORE = "PicVocab_Unadj"
+HOSTILE = "=1+1 <b>$x$ [/y]"
+EVERY_KIND = {
+    "half_split": {
+        "targets": [HOSTILE, "Gender"],
+        "confounds": ["FD"],
+        "models": ["ridge", "fdr", "univariate"],
+        "sample_sizes": [60, 120],
+    },
+    "cross_validation": {"kind": "cross_validation", "targets": [HOSTILE], "folds": 3},
+    "target_noise": {
+        "kind": "target_noise",
+        "targets": [HOSTILE],
+        "copies": 4,
+        "folds": 3,
+        "reliabilities": [0.8, 0.5],
+    },
+    "learning_curve": {"kind": "learning_curve", "targets": [HOSTILE]},
+    "retest": {
+        "kind": "retest",
+        "targets": [HOSTILE, "PMAT24_A_CR"],
+        "retest_table": "retest.csv",
+        "folds": 3,
+        "average": True,
+    },
+}
 
 
 class Files:
@@ -32,8 +58,16 @@ class Files:
 
     def with_columns(self, **columns):
         self.table = self.table.assign(**columns)
-        self.cohort.unrestricted.assign(**columns).to_csv(self / "unrestricted.csv", index=False)
+        restricted = self.cohort.restricted.columns[1:]
+        self.table.drop(columns=restricted).to_csv(self / "unrestricted.csv", index=False)
         return self
+
+    def with_hostile_names(self):
+        self.cohort.retest.rename(columns={SCORE: HOSTILE}).to_csv(self / "retest.csv", index=False)
+        self.cohort.nodes.replace({"LH_Vis_1": HOSTILE, "Vis": "[red]"}).to_csv(
+            self / "nodes.csv", index=False
+        )
+        return self.with_columns(**{HOSTILE: self.table[SCORE]})
 
     def spec(self, cohort=None, connectome=None, top=None, name="spec", **experiment) -> Path:
         """Writes a spec. None removes a default key."""
@@ -76,6 +110,23 @@ def values(run, table="results", column="value", **where):
     for name, wanted in where.items():
         rows = rows[rows[name] == wanted]
     return rows[column].to_numpy()
+
+
+def wait_for(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.03)
+    return result
+
+
+def open_to_others(*folders):
+    """The files that another user could read, given the folder itself."""
+    found = []
+    for path in (path for folder in folders for path in folder.iterdir()):
+        if path.stat().st_mode & 0o044:
+            found += open_to_others(path) if path.is_dir() else [path]
+    return found
 
 
 def _without_none(table):

@@ -65,6 +65,19 @@ def explaining_full_disk() -> Iterator[None]:
 
 
 @contextmanager
+def interruptible() -> Iterator[None]:
+    """An interrupt that arrives in compiled code comes out as another error: turns it back."""
+    try:
+        yield
+    except Exception as error:
+        cause: BaseException | None = error
+        while cause := cause and (cause.__cause__ or cause.__context__):
+            if isinstance(cause, KeyboardInterrupt):
+                raise cause from None
+        raise
+
+
+@contextmanager
 def blaming(*key: str) -> Iterator[None]:
     """Errors that name no spec key yet are put down to this one."""
     try:

@@ -194,23 +194,28 @@ def _submit(
 def _job_plan(folder: RunFolder) -> tuple[Plan, Tasks]:
     """Inside a job: the run's own study, sized to the job, and checked against the data again."""
     spec = parse_spec(folder.provenance()["spec"])
-    planned = plan(spec.model_copy(update={"slurm": None}), spec.slurm and spec.slurm.cores)
+    planned = plan(
+        spec.model_copy(update={"slurm": None}), spec.slurm.cores if spec.slurm else None
+    )
     fingerprint = provenance.check_same_study(folder, planned.describe())["fingerprint"]
     return replace(planned, spec=spec), Tasks(folder.tasks, fingerprint)
 
 
 def _array_job(path: Path, umask: int, todo: list[Task]) -> None:
-    folder = slurm.enter_job(path, umask)
-    planned, tasks = _job_plan(folder)
-    done = tasks.done()  # Slurm may start a job again
-    todo = [rest for task in todo if (rest := tuple(unit for unit in task if unit not in done))]
-    _compute(folder, planned, tasks, todo, no_progress, then_close=False)
+    with slurm.in_job(path, umask) as folder:
+        planned, tasks = _job_plan(folder)
+        done = tasks.done()  # Slurm may start a job again
+        todo = [rest for task in todo if (rest := tuple(unit for unit in task if unit not in done))]
+        _compute(folder, planned, tasks, todo, no_progress, then_close=False)
 
 
 def _last_job(path: Path, umask: int, left_before: int, fruitless: int) -> None:
     """Submits again whatever the array left undone, or else writes the reports."""
-    folder = slurm.enter_job(path, umask)
-    with holding(folder, patience=30), reporting(folder, no_progress) as reporter:
+    with (
+        slurm.in_job(path, umask) as folder,
+        holding(folder, patience=30),
+        reporting(folder, no_progress) as reporter,
+    ):
         planned, tasks = _job_plan(folder)
         tasks.tidy()
         if todo := plan_tasks(planned.study, tasks.done()):

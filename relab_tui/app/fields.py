@@ -66,14 +66,16 @@ class Field:
 
 def shown(value: Any) -> str:
     """As it would be typed."""
-    if isinstance(value, list) and not any(isinstance(item, str) and "," in item for item in value):
+    if isinstance(value, list) and all(map(_needs_no_quotes, value)):
         return ", ".join(map(shown, value))
-    return (
-        ""
-        if value is None or value == {}
-        else value
-        if isinstance(value, str)
-        else toml_value(value)
+    if value is None or value == {}:
+        return ""
+    return value if isinstance(value, str) and _needs_no_quotes(value) else toml_value(value)
+
+
+def _needs_no_quotes(value: Any) -> bool:
+    return not isinstance(value, str) or (
+        value == value.strip() and "," not in value and _toml(value) is None
     )
 
 

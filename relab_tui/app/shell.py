@@ -47,7 +47,7 @@ _KEY_NAMES = {
 
 
 class RelabApp(App[None]):
-    CSS_PATH = "shell.tcss"
+    CSS_PATH = Path(__file__).with_suffix(".tcss")
     AUTO_FOCUS = "Line, VerticalScroll, CommandInput"
     BINDINGS: ClassVar[list[BindingType]] = [
         *(
@@ -66,7 +66,7 @@ class RelabApp(App[None]):
         Binding("colon", "command_palette", "palette", show=False, tooltip="The command palette"),
         Binding("question_mark", "help", "help", show=False, tooltip="Help, and every key"),
         Binding("q", "quit", "quit", show=False, tooltip="Quit; runs go on and edits are kept"),
-        Binding("ctrl+c", "quit", show=False),
+        Binding("ctrl+c,ctrl+q", "quit", show=False),
     ]
 
     def __init__(

@@ -45,7 +45,10 @@ def heat_map(chart: HeatMap, width: int, height: int, look: Look) -> list[Text]:
         canvas = Canvas(width, lines, {} if place else rows).narrowed(columns)
         if chart.numbers and columns >= 5 * n:
             symbols = np.array(
-                [list("".join(number(v).center(columns // n) for v in row)) for row in matrix]
+                [
+                    list("".join(number(v)[: columns // n].center(columns // n) for v in row))
+                    for row in matrix
+                ]
             )
         else:
             symbols = None

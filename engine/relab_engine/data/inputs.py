@@ -100,8 +100,9 @@ def _match(table: SubjectTable, connectomes: Connectomes) -> Ints:
     place_of: dict[str, int] = {}
     for place, key in enumerate(keys):
         first = place_of.setdefault(key, place)
-        if first != place and not np.array_equal(
-            *connectomes.read(np.array([first, place])), equal_nan=True
+        if (
+            first != place
+            and len({row.tobytes() for row in connectomes.read(np.array([first, place]))}) > 1
         ):
             raise InputError(
                 f"{connectomes.spec.subjects or connectomes.spec.path}: subject {spellings[place]} "

@@ -182,7 +182,9 @@ def _phenotypes(
         {
             "Subject": subjects,
             "Age_in_Yrs": age.astype(int),
-            "ZygositySR": pd.Series(people.zygosity).replace({"": "NotTwin", "DZ": "NotMZ"}),
+            "ZygositySR": [
+                {"": "NotTwin", "DZ": "NotMZ", "MZ": "MZ"}[own] for own in people.zygosity
+            ],
             "ZygosityGT": people.zygosity,
             "Family_ID": [f"{m}_{f}" for m, f in zip(mothers, fathers, strict=True)],
             "Mother_ID": mothers,

@@ -93,7 +93,7 @@ def _count_beyond(products: Floats32, critical: np.float32, counts: Ints) -> Non
 
 
 @kernel
-def _component_sizes(r: Floats32, critical: np.float32, first: Ints, second: Ints) -> Ints:
+def _component_sizes(r: Floats32, critical: np.float32, first: Ints, second: Ints) -> np.ndarray:
     """For each edge, the number of edges in its component of like sign; 0 below the threshold."""
     passed, count = np.empty(len(first) + 1, np.int64), 0
     for j in range(len(first)):

@@ -80,7 +80,7 @@ def _frame(title: str, row_labels: list[str], height: float, legend: list[str]) 
 
 
 def _legend(axes: Axes, handles: list[Any], names: list[str]) -> None:
-    place = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0.1}
+    place: dict[str, Any] = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0.1}
     axes.legend(
         handles, list(map(_label, names)), ncols=_legend_columns(names), columnspacing=1.2, **place
     )

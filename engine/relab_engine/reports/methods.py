@@ -70,15 +70,13 @@ def methods(reporter: Reporter) -> tuple[str, list[str]]:
         sentences.append("Target values beyond 3 SD of the mean were left out.")
     published = experiment.protocol == "published"
     if experiment.confounds:
-        source = {"target": "the target", "edges": "the edges", "both": "the target and the edges"}[
+        what = {"target": "the target", "edges": "the edges", "both": "the target and the edges"}[
             experiment.confounds_from
         ]
         of_binary = (
             "the edges" if experiment.confounds_from != "target" or not published else "nothing"
         )
-        clauses = [f"from {source} for continuous targets"] * (
-            len(binary) < len(experiment.targets)
-        )
+        clauses = [f"from {what} for continuous targets"] * (len(binary) < len(experiment.targets))
         clauses += [f"from {of_binary} for binary targets"] * bool(binary)
         sentences.append(
             f"Confounds ({some(experiment.confounds, 100)}; never the target itself) were fitted on each "

@@ -23,7 +23,7 @@ _FEWEST_SIZES = 3
 
 def sizes_needed(run: Results) -> pd.DataFrame:
     goals, rows = run.spec.planner, []
-    for key, points, curves in _fitted(run):
+    for key, points, curves in fitted_curves(run):
         if goal := goals.r if key[-1] == "r" else goals.icc:
             largest = points["n"].max()
             needed, low, high = curves.size_for(goal) if curves else np.full(3, np.nan)
@@ -45,7 +45,7 @@ def options(run: Results) -> pd.DataFrame:
     """Twice the subjects, against measuring each subject twice. All is extrapolated."""
     known = {plain_name(name): value for name, value in run.spec.planner.reliability.items()}
     rows = []
-    for key, points, curves in _fitted(run):
+    for key, points, curves in fitted_curves(run):
         n, given = points["n"].max(), known.get(plain_name(key[1]))
         for reliability in ([given] if given else _ASSUMED_RELIABILITIES) if curves else ():
             assert curves is not None
@@ -87,7 +87,7 @@ def sentences(reporter: Reporter, choice: Choice | None = None) -> list[str]:
     for _, own in weighed[
         ~weighed["assumed"].astype(bool) | (weighed["reliability"] == 0.7)
     ].groupby(_KEYS, sort=False):
-        row, (now, more, better) = own.iloc[0], map(number, own["expected"])
+        row, (now, more, better) = own.to_dict("records")[0], map(number, own["expected"])
         lines.append(
             f"{reporter.subject_of(row, with_size=False)}: {METRICS[row['metric']]} of {now} would be {more} with twice the "
             f"subjects, or {better} with two measurements each (extrapolated; reliability {row['reliability']:g}{' assumed' * bool(row['assumed'])})."
@@ -98,7 +98,7 @@ def sentences(reporter: Reporter, choice: Choice | None = None) -> list[str]:
 def view(reporter: Reporter) -> View:
     def build(choice: Choice) -> charts.Curves:
         drawn = []
-        for _, points, curves in _fitted(reporter.run, choice):
+        for _, points, curves in fitted_curves(reporter.run, choice):
             sizes = points["n"].to_numpy(float)
             drawn.append(
                 Curve("observed mean", sizes, points["mean"].to_numpy(float), style="points")
@@ -127,7 +127,7 @@ def view(reporter: Reporter) -> View:
     )
 
 
-def _fitted(
+def fitted_curves(
     run: Results, choice: Choice | None = None
 ) -> Iterator[tuple[tuple[Any, ...], pd.DataFrame, Curves | None]]:
     """No curve where the sizes are too few, or the largest shows no more than luck could."""
@@ -136,9 +136,7 @@ def _fitted(
     if rows["sample_size"].nunique() < 2:
         return
     n_subjects = int(run.frame(run.facts, "sample", ["subjects"])["subjects"].iloc[0])
-    errors = rows["sd"].fillna(0.1) / np.sqrt(
-        np.minimum(rows["n"], run.spec.experiment.repeats).clip(lower=1)
-    )
+    errors = rows["sd"].fillna(0.1) / np.sqrt(rows["n"].clip(1, run.spec.experiment.repeats))
     rows = rows.assign(
         error=errors,
         n=rows["sample_size"] // (2 if run.spec.experiment.kind == "half_split" else 1),

@@ -40,7 +40,7 @@ def timings(run: Results) -> pd.DataFrame:
 
 
 def summary(run: Results) -> pd.DataFrame:
-    keys = [name for name in run.table("results") if name not in (*DRAWS, "value")]
+    keys = [name for name in run.table("results").columns if name not in (*DRAWS, "value")]
     table = run.ordered(
         describe(run.table("results"), keys), ["n", "n_undefined", "mean", "sd", "median"]
     )

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import TextIO
 
-from relab_engine.errors import InputError, Stopped, explaining_full_disk
+from relab_engine.errors import InputError, Stopped, explaining_full_disk, interruptible
 from relab_engine.files import write_text
 from relab_engine.runs.folder import RunFolder, Status
 from relab_engine.workers import Progress
@@ -88,7 +88,7 @@ def reporting(folder: RunFolder, progress: Progress) -> Iterator[Reporter]:
     """Records why a run stopped, if it does."""
     reporter = Reporter(folder, progress)
     try:
-        with explaining_full_disk():
+        with interruptible(), explaining_full_disk():
             folder.error_file.unlink(missing_ok=True)
             reporter("Preparing", 0, 0)
             yield reporter

@@ -5,7 +5,8 @@ import os
 import shutil
 import signal
 import subprocess
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from relab_engine.errors import InputError
@@ -68,12 +69,16 @@ def submit(
     return ids
 
 
-def enter_job(path: Path, umask: int) -> RunFolder:
-    """Undoes what submitit set: it ignores SIGTERM, which would keep a cancelled job running."""
-    os.umask(umask)
+@contextmanager
+def in_job(path: Path, umask: int) -> Iterator[RunFolder]:
+    """Gives reports the user's umask, and undoes submitit's ignoring of SIGTERM."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     signal.signal(signal.SIGUSR2, signal.SIG_IGN)  # the warning before the time limit
-    return RunFolder(path)
+    os.umask(umask)
+    try:
+        yield RunFolder(path)
+    finally:
+        os.umask(0o077)  # submitit goes on to write any error, which can name subjects
 
 
 def any_alive(ids: list[str]) -> bool:

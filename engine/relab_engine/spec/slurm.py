@@ -31,7 +31,7 @@ def megabytes(memory: int | str) -> int:
     match = _SIZE.fullmatch(f"{memory}G" if str(memory).isdigit() else str(memory))
     if not match or not float(match[1]):
         raise ValueError(f'should be a size such as "16G" or "800M", not {memory!r}.')
-    return ceil(float(match[1]) * 1024 ** "MGT".index(match[2].upper()))
+    return ceil(float(match[1]) * {"M": 1, "G": 2**10, "T": 2**20}[match[2].upper()])
 
 
 def _name(text: str) -> str:

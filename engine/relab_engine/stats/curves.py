@@ -21,14 +21,13 @@ class Shape:
     root: float  # the curve is ceiling * share ** root, where share = n^k / (n^k + midpoint^k)
     exponent: tuple[float, float]  # the prior's mean and SD for k
     ceilings: Floats
-    ceiling_prior: Floats
+    high_ceilings: float = 0  # the prior's weight is the ceiling to this power
 
 
-_R_CEILINGS = np.linspace(0.03, 0.99, 49)
 SHAPES = {
-    "r": Shape(0.5, (1.0, 0.25), _R_CEILINGS, np.ones(len(_R_CEILINGS))),
-    "icc_haufe": Shape(1.0, (0.95, 0.15), np.ones(1), np.ones(1)),
-    "icc": Shape(1.0, (0.7, 0.25), np.linspace(0.2, 1, 17), np.linspace(0.2, 1, 17) ** 2),
+    "r": Shape(0.5, (1.0, 0.25), np.linspace(0.03, 0.99, 49)),
+    "icc_haufe": Shape(1.0, (0.95, 0.15), np.ones(1)),
+    "icc": Shape(1.0, (0.7, 0.25), np.linspace(0.2, 1, 17), 2),
 }
 
 
@@ -41,18 +40,15 @@ class Curves:
         shape = SHAPES[metric]
         self._root, self._is_r = shape.root, metric == "r"
         self._luck = _COHORT_LUCK / np.sqrt(n_subjects)
-        grid = np.meshgrid(
-            np.arange(len(shape.ceilings)), np.geomspace(3, 3e6, 400), np.linspace(0.3, 1.6, 27)
-        )
-        place, self._midpoint, self._exponent = (axis.ravel() for axis in grid)
-        self._ceiling = shape.ceilings[place]
+        grid = np.meshgrid(shape.ceilings, np.geomspace(3, 3e6, 400), np.linspace(0.3, 1.6, 27))
+        self._ceiling, self._midpoint, self._exponent = (np.ravel(axis) for axis in grid)
         misfit = sum(
             ((self._at(n) - mean) / np.hypot(error, _MISFIT)) ** 2
             for n, mean, error in zip(sizes, means, errors, strict=True)
         )
         misfit = misfit / max(1, np.min(misfit) / len(sizes))  # a poor best fit widens the range
         surprise = misfit + ((self._exponent - shape.exponent[0]) / shape.exponent[1]) ** 2
-        weights = shape.ceiling_prior[place] * np.exp((surprise.min() - surprise) / 2)
+        weights = self._ceiling**shape.high_ceilings * np.exp((surprise.min() - surprise) / 2)
         kept = weights > 1e-4 * weights.max()
         self._weights = weights[kept]
         self._ceiling, self._midpoint, self._exponent = (
@@ -64,7 +60,7 @@ class Curves:
     def value(self, n: float, gain: float = 1) -> Floats:
         """Estimate, low and high. `gain` multiplies the target's reliability."""
         values = self._at(n * gain) * (np.sqrt(gain) if self._is_r else 1)
-        return np.clip(self._quantiles(values) + self._luck * np.array([0, -1, 1]), 0, 1)
+        return np.asarray(self._quantiles(values) + self._luck * np.array([0, -1, 1])).clip(0, 1)
 
     def size_for(self, goal: float) -> Floats:
         """Estimate, low and high; infinite where the goal is above the ceiling."""
@@ -81,10 +77,5 @@ class Curves:
 
     def _quantiles(self, values: Floats) -> Floats:
         order = np.argsort(values)
-        return values[
-            order[
-                np.searchsorted(
-                    np.cumsum(self._weights[order]), np.multiply(_LEVELS, self._weights.sum())
-                )
-            ]
-        ]
+        shares = np.cumsum(self._weights[order]) / self._weights.sum()
+        return np.asarray(values[order[np.searchsorted(shares, _LEVELS)]])

@@ -88,7 +88,7 @@ def _regional_sums(
             above, below = signed[m, 0, node + 1 :], signed[m, 1, node + 1 :]
             net, positive, negative = by_network[network_of[node], node + 1 :], 0.0, 0.0
             for j in range(len(run)):
-                high = run[j] if run[j] > 0 else np.float32(0)
+                high = np.float64(run[j]) if run[j] > 0 else 0.0
                 above[j] += high
                 below[j] += run[j] - high
                 net[j] += run[j]

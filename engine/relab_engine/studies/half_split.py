@@ -242,7 +242,8 @@ class HalfSplitStudy(Study[HalfSplit]):
 
 
 def _fit(model: str, trials: list[Trial], labels: list[Row], shared: Row) -> _Learned:
-    accuracies, maps, rows = [], [], []
+    accuracies, maps = [], []
+    rows: list[Row] = []
     for trial in trials:
         fit = MODELS[model].fit(trial.problem)
         own = labels[len(rows) :][: len(fit.weights)]

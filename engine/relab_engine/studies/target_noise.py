@@ -14,6 +14,7 @@ from relab_engine.studies.noisy_targets import (
     with_copies,
 )
 from relab_engine.studies.permutations import split_means
+from relab_engine.studies.reliability import ICC_OF
 from relab_engine.studies.resampling import (
     Columns,
     add_accuracy,
@@ -108,7 +109,7 @@ class TargetNoiseStudy(Study[TargetNoise]):
             for model in self.experiment.models:
                 for values, labels in columns.batches(model):
                     metrics = split_means(model, [half.pose(values) for half in halves])
-                    iccs = {name: metrics[name] for name in ("icc", "icc_haufe") if name in metrics}
+                    iccs = {name: own for name, own in metrics.items() if name in ICC_OF.values()}
                     part.add_rows(
                         "results",
                         metric_rows(labels, iccs, **keys, model=model, condition="observed"),

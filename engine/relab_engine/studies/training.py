@@ -98,7 +98,7 @@ class Trial:
 
     @property
     def train_means(self) -> Floats:
-        return self.problem.targets.mean(axis=1, keepdims=True)
+        return np.asarray(self.problem.targets.mean(axis=1, keepdims=True))
 
     def accuracy(self, fit: Fit) -> Metrics:
         if fit.test_scores is None:

@@ -155,7 +155,7 @@ class ResultsPage(Page):
                     target,
                 )
 
-            (name,) = names or ()
+            name = (names or [_PLOTTED])[0]
             self.export(f"{path.name}-{'plot' if name == _PLOTTED else name}", write)
 
         if names := [_PLOTTED] * (not isinstance(chart, str)) + self._contents.table_names:
@@ -189,11 +189,12 @@ class ResultsPage(Page):
         place = contents.views.index(self._view) if self._view in contents.views else 0
         self._tabs.say(tabs(contents.views, place, self.app.size.width))
         self._captions.say("   │   ".join(contents.captions), "dim")
-        for widgets, items in ((self.grids, contents.tables), (self.plots, contents.charts)):
-            for place, widget in enumerate(widgets):
-                widget.display = place < len(items)
-                if widget.display:
-                    widget.show(items[place])  # type: ignore[arg-type]
+        for place, (grid, plot) in enumerate(zip(self.grids, self.plots, strict=True)):
+            grid.display, plot.display = place < len(contents.tables), place < len(contents.charts)
+            if grid.display:
+                grid.show(contents.tables[place])
+            if plot.display:
+                plot.show(contents.charts[place])
         if self.display and not self.app.has_dialog:
             first = self.grids[0] if contents.tables else self.plots[0]
             first.display = True
@@ -202,7 +203,7 @@ class ResultsPage(Page):
 
 
 def _read(
-    readings: Readings, paths: list[Path], view_name: str, choice: dict[str, Any], style: str
+    readings: Readings, paths: list[Path], view_name: str, choice: dict[str, Any], style: Any
 ) -> _Contents:
     from relab_engine.charts import Distributions
 
@@ -234,7 +235,7 @@ def _read(
                 replace(chart, style=style)
                 if style and isinstance(chart, Distributions)
                 else chart,
-            )  # type: ignore[arg-type]
+            )
         elif view_name in (_SUMMARY, _AUDIT) or path == paths[0]:
             table = (
                 run.table("audit")[["check", "of", "finding"]]

@@ -64,6 +64,8 @@ class Grid(Widget, can_focus=True):
         self.rows, self._widths = rows, {}
         self.column = min(self.column, len(rows.headers) - 1)
         self._left = max(1, min(self._left, len(rows.headers) - 1))
+        if row is not None and not self._top < row < self._top + self._body:
+            self._top = row - self._body // 2
         self._place(self.row if row is None else row)
 
     def action_move(self, rows: int) -> None:

@@ -3,6 +3,7 @@
 import zipfile
 from math import prod
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 from numpy.lib import format as npy
@@ -67,7 +68,7 @@ def _mat(path: Path, variable: str | None) -> tuple[np.ndarray, None]:
     return loadmat(path, variable_names=[name])[name], None
 
 
-def _header(file: object) -> tuple[Shape, np.dtype]:
+def _header(file: IO[bytes]) -> tuple[Shape, np.dtype]:
     read = (
         npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
     )

@@ -59,7 +59,7 @@ def stored_places(n_nodes: int, order: str, diagonal: bool) -> Ints:
         else np.tril_indices(n_nodes, diagonal - 1)
     )
     places[pairs] = np.arange(len(pairs[0]))
-    return np.maximum(places, places.T)
+    return np.asarray(np.maximum(places, places.T))
 
 
 def convert(scans: list[Scan], spec: ConnectomeSpec) -> Converted:
@@ -142,7 +142,8 @@ def _triangles(side: int) -> tuple[Ints, Ints]:
 
 
 def _correlate(scans: list[Scan], spec: ConnectomeSpec) -> Converted:
-    runs, names = [], None
+    runs: list[Floats] = []
+    names = None
     left = spec.frames or limits.FRAMES
     for scan in scans:
         series, own_names = _frames_by_nodes(scan, spec)

@@ -117,8 +117,10 @@ def _is_data(row: list[str], last_row: list[str]) -> bool:
 
 def _is_header_of_numbers(row: list[str], below: list[str], id_name: str) -> bool:
     """Such as pandas writes: 0, 1, 2 and so on, perhaps after a heading for the labels."""
-    if is_label_heading(row[0], id_name):
-        return bool(row[0]) or (bool(below[0]) and all(cell.isdigit() for cell in row[1:] if cell))
+    if any(cell and is_label_heading(cell, id_name) for cell in row[:2]):
+        return True
+    if not row[0]:
+        return bool(below[0]) and all(cell.isdigit() for cell in row if cell)
     return len(row) > 2 and is_row_count(row)
 
 

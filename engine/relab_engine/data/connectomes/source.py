@@ -187,4 +187,4 @@ def _aligned(stored: Stored, subject: int, names: list[str] | None) -> Ints | No
         )
     order = np.array([own.index(name) for name in wanted])
     first, second = node_pairs(len(order))
-    return stored_places(len(order), "row", False)[order[first], order[second]]
+    return np.asarray(stored_places(len(order), "row", False)[order[first], order[second]])

@@ -100,7 +100,7 @@ def as_number(word: str, decimal: str) -> float:
 
 def decimal_mark(words: Iterable[str]) -> str | None:
     """The mark that the words show beyond doubt; "both" if some show each."""
-    marks = set()
+    marks: set[str] = set()
     for word in words:
         if "," in word or "." in word:
             readings = [mark for mark in ".," if not np.isnan(as_number(word.casefold(), mark))]

@@ -1,0 +1,61 @@
+"""Every model of the half-split study on real ABIDE data, beside the reference values."""
+
+import os
+from pathlib import Path
+
+import pandas as pd
+import tomli_w
+
+from benchmarks.common import SCRATCH, batch
+from tests.engine.data.test_real_files import ABIDE, STACK, TABLE
+
+MODELS = [
+    "ridge",
+    "lasso",
+    "kernel_ridge",
+    "kernel_ridge_dual",
+    "cpm_positive",
+    "cpm_negative",
+    "univariate",
+]
+
+
+def main():
+    data = Path(os.environ["RELAB_REFERENCE_DATA"]).resolve()
+    stack = STACK | {key: str(data / STACK[key]) for key in ("path", "subjects")}
+    experiment = {
+        "targets": ["AGE_AT_SCAN", "FIQ", "DX_GROUP"],
+        "confounds": ["SEX", "func_mean_fd"],
+        "models": MODELS,
+        "sample_sizes": [400],
+    }
+    SCRATCH.mkdir(exist_ok=True)
+    (SCRATCH / "abide.toml").write_text(
+        tomli_w.dumps(
+            {
+                "cohort": {"tables": [str(data / TABLE)]},
+                "connectomes": {"ho": stack},
+                "experiment": experiment,
+            }
+        )
+    )
+    measured = batch(SCRATCH / "abide.toml", name="abide")
+    print(
+        (SCRATCH / "abide.log").read_text().rpartition("Writing reports\n")[2], measured, sep="\n"
+    )
+    means = (
+        pd.read_csv(measured.folder / "summary.csv")
+        .query("condition == 'observed'")
+        .set_index(["target", "model", "metric"])["mean"]
+    )
+    for (target, model), metrics in ABIDE.items():
+        for metric, (mean, sd) in metrics.items():
+            found = means[target, model, metric]
+            errors = (found - mean) / (sd * (1 / 30 + 1 / 100) ** 0.5)
+            print(
+                f"{target:12}{model:13}{metric:10}{found:6.3f} against {mean:.2f}: {errors:+.1f} standard errors"
+            )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,84 @@
+"""Synthetic cohorts kept in a scratch folder, and timed runs of the command."""
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+import tomli_w
+
+from relab_engine.data.synthetic_files import write_synthetic_cohort
+
+SCRATCH = Path(os.environ.get("RELAB_SCRATCH", Path(__file__).parent / "scratch"))
+RELAB = [sys.executable, "-m", "relab_tui"]
+SCORES = ["PMAT24_A_CR", "PicVocab_Unadj", "CogTotalComp_Unadj"]
+CONFOUNDS = ["Age_in_Yrs", "Gender", "FD"]
+os.environ["RELAB_CACHE"] = str(SCRATCH / "cache")
+
+
+def cohort(n_subjects=958, n_nodes=376, seed=1) -> Path:
+    """By default, the paper's scale."""
+    folder = SCRATCH / f"cohort-{n_subjects}-{n_nodes}-{seed}"
+    if not (folder / "spec.toml").exists():
+        shutil.rmtree(folder, ignore_errors=True)
+        write_synthetic_cohort(folder, n_subjects, n_nodes, seed)
+    return folder
+
+
+def spec(folder: Path, **experiment) -> Path:
+    vectors = {
+        "path": "fc.npy",
+        "subjects": "subjects.txt",
+        "edge_order": "row",
+        "nodes": "nodes.csv",
+    }
+    table = {
+        "cohort": {"tables": ["unrestricted.csv", "restricted.csv"]},
+        "connectomes": {"fc": vectors},
+        "experiment": {"targets": SCORES[:1], "confounds": CONFOUNDS} | experiment,
+    }
+    (folder / "benchmark.toml").write_text(tomli_w.dumps(table))
+    return folder / "benchmark.toml"
+
+
+@dataclass
+class Measured:
+    seconds: float
+    cpu_seconds: float
+    memory: float  # peak GB over all processes, counting shared pages once
+    folder: Path
+
+    def __str__(self):
+        size = sum(path.stat().st_size for path in self.folder.rglob("*") if path.is_file())
+        return f"{self.seconds:.1f} s, {self.cpu_seconds:.0f} CPU s, {self.memory:.2f} GB, {size / 1e6:.0f} MB on disk"
+
+
+def batch(path: Path, workers=2, name="run") -> Measured:
+    folder = SCRATCH / name
+    shutil.rmtree(folder, ignore_errors=True)
+    start, before, peak = time.perf_counter(), os.times(), 0
+    command = [*RELAB, "--batch", path, "--output", folder, "--workers", str(workers)]
+    with (SCRATCH / f"{name}.log").open("w") as log:
+        process = psutil.Popen(command, stdout=log, stderr=subprocess.STDOUT)
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                family = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(own.memory_full_info().pss for own in family))
+            with suppress(psutil.TimeoutExpired):
+                process.wait(min(1, 0.1 + (time.perf_counter() - start) / 50))
+    if process.returncode:
+        raise SystemExit((SCRATCH / f"{name}.log").read_text())
+    cpu = sum(os.times()[2:4]) - sum(before[2:4])
+    return Measured(time.perf_counter() - start, cpu, peak / 1e9, folder)
+
+
+def timed(function, *arguments):
+    """CPU seconds, and the result."""
+    start = time.process_time()
+    result = function(*arguments)
+    return time.process_time() - start, result

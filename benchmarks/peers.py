@@ -1,0 +1,184 @@
+"""relab beside the fastest peers, at paper scale, on one core. A ratio counts only if both agree.
+
+python -m benchmarks.peers [--splits N] [--only NAME ...] [--figure2]
+"""
+
+import argparse
+from collections import defaultdict
+
+import numpy as np
+
+from benchmarks import peer_models as peer
+from benchmarks.common import SCORES, batch, cohort, spec, timed
+from relab_engine import load_spec
+from relab_engine.data.connectomes.edges import node_pairs
+from relab_engine.models import MODELS
+from relab_engine.models.design import row_products
+from relab_engine.models.maps import written_out
+from relab_engine.models.problem import Inference, Problem
+from relab_engine.pipeline import plan
+from relab_engine.stats.confounds import ConfoundModel
+from relab_engine.stats.kinship import Kinship
+from relab_engine.stats.metrics import pearson
+from relab_engine.stats.noise import noisy_copies
+from relab_engine.studies.training import Matrix
+from relab_engine.studies.warm_up import compile_kernels
+
+# How often Figure 2 does each piece of work: 200 halves, four targets, observed and chance.
+IN_FIGURE_2 = {
+    "lasso": 1200,
+    "logistic lasso": 400,
+    "ridge": 400,
+    "logistic ridge": 800,
+    "CPM": 1600,
+    "NBS": 800,
+}
+FIGURE_2_MODELS = [
+    "ridge",
+    "lasso",
+    "kernel_ridge",
+    "cpm_positive",
+    "cpm_negative",
+    "univariate",
+    "fdr",
+    "nbs",
+]
+
+
+def work(study, matrix, repeat):
+    """For each piece of work: relab's way, from the raw matrix, and the peer's."""
+    (train, test, folds), _ = study.halves(400, repeat)
+    *scores, sex = study.cohort.targets
+    confounds, rng = ConfoundModel(scores[0].confounds, train), np.random.default_rng(repeat)
+    x, labels = matrix.values[train], sex.values[train]
+    residuals = confounds.residuals(np.array([target.values[train] for target in scores]))
+    eight = np.r_[residuals, rng.permuted(residuals[[0, 1, 2, 0, 1]], axis=1)]
+    y = residuals[repeat % 3]
+
+    def relab(models, targets, binary=False):
+        problem = Problem(
+            matrix.design(train, test), np.atleast_2d(targets), binary, folds, confounds
+        )
+        return np.concatenate([written_out(MODELS[name].fit(problem).weights) for name in models])
+
+    return {
+        "lasso": (lambda: relab(["lasso"], y), lambda: peer.adelie_lasso(x, y, folds)),
+        "logistic lasso": (
+            lambda: relab(["lasso"], labels, True),
+            lambda: peer.adelie_lasso(x, labels, folds),
+        ),
+        "ridge": (
+            lambda: relab(["ridge"], eight),
+            lambda: timed(peer.himalaya_ridge, x, eight, folds),
+        ),
+        "logistic ridge": (
+            lambda: relab(["ridge"], labels, True),
+            lambda: timed(peer.logistic_ridge, x, labels, folds),
+        ),
+        "CPM": (
+            lambda: relab(["cpm_positive", "cpm_negative"], y),
+            lambda: timed(peer.cpm, x, y, folds),
+        ),
+    }
+
+
+def nbs_work(study, matrix, repeat):
+    """Each of Figure 2's four targets, as NBS stops early only where it finds nothing."""
+    (train, test, folds), _ = study.halves(400, repeat)
+    for target in study.cohort.targets:
+        confounds, y, pairs = (
+            ConfoundModel(target.confounds, train),
+            target.values[train],
+            node_pairs(376),
+        )
+        inference = Inference(
+            Kinship.unrelated(len(train)), pairs, 2.0, 5000, [np.random.default_rng(0)]
+        )
+        problem = Problem(
+            matrix.design(train, test), y[None], False, folds, confounds, None, inference
+        )
+        seconds, fit = timed(MODELS["nbs"].fit, problem)
+        rng = np.random.default_rng(1)
+        yield (
+            (seconds, fit.weights),
+            timed(peer.nbs, matrix.values[train], y, confounds.basis, pairs, rng),
+        )
+
+
+def noise_work(repeat):
+    """One fold of Gell et al.'s simulation: 582 subjects, 79,800 edges, 1,101 targets."""
+    folder, rng = cohort(647, 400), np.random.default_rng(repeat)
+    x = np.load(folder / "fc.npy")
+    x.flags.writeable = False
+    score = np.loadtxt(folder / "unrestricted.csv", delimiter=",", skiprows=1, usecols=5)
+    targets = np.concatenate(
+        [score[None], *(noisy_copies(score, r**0.5, 100, rng) for r in np.linspace(0.5, 0.99, 11))]
+    )
+    train, test = (np.sort(rows) for rows in np.split(rng.permutation(647), [582]))
+    folds = np.arange(582) % 20
+    design = Matrix(x).design(train, test).with_zscored_edges()
+    seconds, fit = timed(
+        MODELS["ridge"].fit,
+        Problem(design, targets[:, train], False, folds, ConfoundModel((), train)),
+    )
+    return (seconds, fit.test_scores), timed(
+        peer.himalaya_ridge, x[train], targets[:, train], folds, x[test]
+    )
+
+
+def agreement(ours, theirs):
+    """The lowest correlation over the rows. Two empty rows agree."""
+    return np.where(
+        ours.any(axis=1) | theirs.any(axis=1), np.nan_to_num(pearson(ours, theirs)), 1
+    ).min()
+
+
+def main():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--splits", type=int, default=3)
+    parser.add_argument("--only", nargs="+", default=[*IN_FIGURE_2, "target noise"])
+    parser.add_argument("--figure2", action="store_true", help="also run the whole of Figure 2")
+    options = parser.parse_args()
+    figure_2 = spec(
+        cohort(),
+        targets=[*SCORES, "Gender"],
+        models=FIGURE_2_MODELS,
+        sample_sizes=[400],
+        permutations=0,
+    )
+    planned = plan(load_spec(figure_2), 1)
+    values = planned.inputs.connectomes["fc"].read(planned.study.cohort.edges["fc"].rows)
+    values.flags.writeable = False
+    gram_seconds, products = timed(row_products, values)
+    matrix, found = Matrix(values, products), defaultdict(list)
+    compile_kernels(FIGURE_2_MODELS)
+    for repeat in range(1, options.splits + 1):
+        for name, (ours, theirs) in work(planned.study, matrix, repeat).items():
+            if name in options.only:
+                found[name].append((timed(ours), theirs()))
+        found["NBS"] += nbs_work(planned.study, matrix, repeat) if "NBS" in options.only else []
+        found["target noise"] += [noise_work(repeat)] if "target noise" in options.only else []
+
+    print(
+        f"The cohort's row products take {gram_seconds:.2f} s once; ridge rows carry 1/200 of that."
+    )
+    print(f"{'work':16}{'peer s':>8}{'relab s':>9}{'ratio':>7}  agreement")
+    peer_total = 0
+    for name, runs in found.items():
+        if runs:
+            ours, theirs = (np.mean([run[side][0] for run in runs]) for side in (0, 1))
+            ours += gram_seconds / 200 * name.endswith("ridge")
+            agreed = min(agreement(run[0][1], run[1][1]) for run in runs)
+            ratio = f"{theirs / ours:.1f}x" if agreed > 0.95 else "none"
+            print(f"{name:16}{theirs:8.2f}{ours:9.3f}{ratio:>7}  {agreed:.4f}", flush=True)
+            peer_total += theirs * IN_FIGURE_2.get(name, 0)
+    if options.figure2:
+        del values, matrix
+        measured = batch(figure_2, name="figure2")
+        print(
+            f"Figure 2: peers {peer_total:,.0f} CPU s; relab {measured}; {peer_total / measured.cpu_seconds:.1f}x"
+        )
+
+
+if __name__ == "__main__":
+    main()

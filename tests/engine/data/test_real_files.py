@@ -1,0 +1,108 @@
+"""Public data: ABIDE (Di Martino et al. 2014; Craddock et al. 2013), and CIFTI files from the HCP."""
+
+import nibabel as nib
+import numpy as np
+import pytest
+
+import relab_engine
+from relab_engine import InputError
+from relab_engine.data.connectomes.cifti import read_parcellated
+from relab_engine.data.connectomes.nodes import read_nodes
+from relab_engine.data.inputs import load_inputs
+from relab_engine.spec import CohortSpec, ConnectomeSpec
+from tests.cohorts import values
+
+TABLE = "abide/Phenotypic_V1_0b_preprocessed1.csv"
+STACK = {"path": "abide/connectomes.npy", "subjects": "abide/subject_ids.txt", "edge_order": "row"}
+# Mean and SD over 30 splits, from a literal scikit-learn version of the methods.
+ABIDE = {
+    ("AGE_AT_SCAN", "ridge"): {"r": (0.60, 0.04), "icc": (0.27, 0.03), "icc_haufe": (0.56, 0.06)},
+    ("AGE_AT_SCAN", "kernel_ridge"): {
+        "r": (0.60, 0.04),
+        "icc": (0.43, 0.04),
+        "icc_haufe": (0.58, 0.07),
+    },
+    ("AGE_AT_SCAN", "univariate"): {"icc": (0.54, 0.06)},
+    ("FIQ", "ridge"): {"r": (0.08, 0.09), "icc": (0.10, 0.06), "icc_haufe": (0.18, 0.40)},
+    ("FIQ", "kernel_ridge"): {"r": (0.07, 0.09), "icc": (0.22, 0.25), "icc_haufe": (0.26, 0.37)},
+    ("FIQ", "univariate"): {"icc": (0.15, 0.09)},
+}
+
+
+def test_abide_reference_values(reference_data, tmp_path):
+    experiment = {
+        "targets": ["AGE_AT_SCAN", "FIQ"],
+        "confounds": ["SEX", "func_mean_fd"],
+        "sample_sizes": [400],
+    }
+    experiment |= {
+        "models": ["ridge", "kernel_ridge", "univariate"],
+        "repeats": 40,
+        "chance": False,
+        "permutations": 0,
+    }
+    spec = relab_engine.parse_spec(
+        {"cohort": {"tables": [TABLE]}, "connectomes": {"ho": STACK}, "experiment": experiment}
+    )
+    run = relab_engine.run(spec.anchored(reference_data), tmp_path / "run", 1, html=False)
+    assert run.records("sample")[0]["subjects"] == 792
+    for (target, model), metrics in ABIDE.items():
+        for metric, (mean, sd) in metrics.items():
+            found = values(run, "summary", "mean", target=target, model=model, metric=metric)
+            assert found == pytest.approx([mean], abs=0.005 + 3 * sd * np.sqrt(1 / 30 + 1 / 40))
+
+
+@pytest.mark.parametrize("pattern", ["*_{subject}_rois_ho.1D", "{subject}_rois_ho.1D"])
+def test_abide_series_reproduce_their_connectomes(reference_data, pattern):
+    connectomes = {
+        "stack": ConnectomeSpec(**STACK),
+        "series": ConnectomeSpec(path=f"abide/timeseries/{pattern}"),
+    }
+    connectomes = {
+        name: own.with_paths(lambda path: f"{reference_data}/{path}")
+        for name, own in connectomes.items()
+    }
+    inputs = load_inputs(CohortSpec(tables=[f"{reference_data}/{TABLE}"]), connectomes)
+    both = inputs.rows["series"] >= 0
+    assert both.sum() == 11
+    ours, theirs = (
+        inputs.connectomes[name].read(inputs.rows[name][both]) for name in ("series", "stack")
+    )
+    np.testing.assert_allclose(ours, theirs, atol=1e-5)
+
+
+def test_conte69_dense_series_reproduce_the_parcellated(reference_data):
+    stem = reference_data / "formats/Conte69.MyelinAndCorrThickness.32k_fs_LR"
+    atlas = reference_data / "formats/Conte69.parcellations_VGD11b.32k_fs_LR.dlabel.nii"
+    spec = ConnectomeSpec(path="-", atlas=[str(atlas)], atlas_map=1)
+    ours, names, _ = read_parcellated(stem.with_name(f"{stem.name}.dtseries.nii"), spec)
+    theirs = nib.load(f"{stem}.ptseries.nii")
+    places = [names.index(name) for name in theirs.header.get_axis(1).name]
+    np.testing.assert_allclose(ours[:, places], theirs.get_fdata(), atol=1e-6)
+    with pytest.raises(InputError, match="atlas_map"):
+        read_nodes(atlas, None)
+
+
+def test_atlases(reference_data):
+    formats = reference_data / "formats"
+    assert len(read_nodes(formats / "HCPpipelines_Glasser360.dlabel.nii", None).names) == 360
+    listed = read_nodes(
+        formats / "Schaefer2018_400Parcels_7Networks_order_Tian_Subcortex_S2_label.txt", None
+    )
+    assert (len(listed.names), listed.networks.count("Other"), len(set(listed.networks))) == (
+        432,
+        32,
+        8,
+    )
+    assert len(read_nodes(formats / "Tian_Subcortex_S1_3T_label.txt", None).names) == 16
+    assert (
+        len(
+            read_nodes(
+                formats / "Schaefer2018_100Parcels_7Networks_order_Tian_Subcortex_S1.dlabel.nii",
+                None,
+            ).names
+        )
+        == 116
+    )
+    with pytest.raises(InputError, match=r"CIFTI-1.*wb_command -file-convert"):
+        read_nodes(formats / "RSN-networks.32k_fs_LR.dlabel.nii", None)

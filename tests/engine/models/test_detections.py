@@ -1,0 +1,134 @@
+import bct
+import numpy as np
+import pytest
+from scipy import linalg, stats
+
+from relab_engine.models import MODELS
+from relab_engine.models.fdr import clustered_t
+from relab_engine.models.problem import Inference, Problem
+from relab_engine.stats.confounds import Confound, ConfoundModel
+from relab_engine.stats.kinship import Kinship
+from relab_engine.studies.training import Matrix
+from tests import references
+from tests.cohorts import SCORE, Files, values
+
+N, NODES = 60, 20
+PAIRS = np.triu_indices(NODES, 1)
+
+
+def problem(x, y, age=None, kinship=None, permutations=1000, threshold=2.0):
+    x, rows = x.astype(np.float32), np.arange(len(y))
+    x.flags.writeable = False
+    confounds = ConfoundModel(() if age is None else (Confound("age", age, False),), rows)
+    inference = Inference(
+        kinship or Kinship.unrelated(len(y)),
+        PAIRS,
+        threshold,
+        permutations,
+        [np.random.default_rng(1)],
+    )
+    return Problem(
+        Matrix(x).design(rows, rows), y[None], False, rows % 2, confounds, None, inference
+    )
+
+
+def planted(seed, strength):
+    rng = np.random.default_rng(seed)
+    x, y, age = rng.normal(size=(N, len(PAIRS[0]))), np.arange(N) % 2.0, rng.normal(size=N)
+    x += strength * np.outer(y, (PAIRS[1] < 6) - 1.0 * (PAIRS[0] >= 14))
+    return x, y, age
+
+
+def test_nbs_finds_bctpys_components():
+    x, y, _ = planted(0, 1.2)
+    signs = MODELS["nbs"].fit(problem(x, y, threshold=2.5)).weights[0]
+    stack = np.zeros((NODES, NODES, N))
+    stack[PAIRS] = x.T
+    stack += stack.swapaxes(0, 1)
+    for sign, tail in ((1, "right"), (-1, "left")):
+        p, labels, _ = bct.nbs_bct(
+            stack[..., y == 1], stack[..., y == 0], 2.5, k=40, tail=tail, seed=0
+        )
+        theirs = np.isin(labels[PAIRS], np.flatnonzero(p < 0.02) + 1)
+        assert theirs.sum() >= 12
+        assert np.array_equal(signs == sign, theirs)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_stopping_early_changes_no_decision(seed):
+    from scipy.sparse.csgraph import connected_components
+
+    x, y, age = planted(seed, 0.45)
+    case = problem(x, y, age, permutations=1400)
+
+    def sizes(target):
+        t, found = references.edge_t(x, target, age[:, None]), np.zeros(x.shape[1])
+        for passed in (t > 2, t < -2):
+            graph = np.zeros((NODES, NODES))
+            graph[PAIRS] = passed
+            labels = connected_components(graph, directed=False)[1][PAIRS[0]][passed]
+            found[passed] = np.bincount(labels)[labels]
+        return found
+
+    residual = case.confounds.residuals(y)
+    largest = np.array(
+        [
+            sizes(residual[order]).max()
+            for order in Kinship.unrelated(N).shuffles(1400, np.random.default_rng(1))
+        ]
+    )
+    expected = (1 + (largest[:, None] >= sizes(y)).sum(axis=0)) / 1401 <= 0.05
+    assert np.array_equal(MODELS["nbs"].fit(case).weights[0] != 0, expected)
+
+
+def test_fdr_agrees_with_scipy():
+    x, y, age = planted(1, 0.9)
+    t = references.edge_t(x, y, age[:, None])
+    expected = np.sign(t) * (
+        stats.false_discovery_control(2 * stats.t.sf(np.abs(t), N - 3)) <= 0.05
+    )
+    assert 5 < np.count_nonzero(expected) < 40
+    assert np.array_equal(MODELS["fdr"].fit(problem(x, y, age)).weights[0], expected)
+
+
+def test_cr2_errors_and_their_degrees_of_freedom():
+    x, y, age = planted(2, 0.9)
+    family = np.unique(np.random.default_rng(0).integers(0, 30, N), return_inverse=True)[1]
+    design = np.c_[np.ones(N), age, y]
+    solve = np.linalg.pinv(design)
+    leave = np.eye(N) - design @ solve
+    terms = np.array(
+        [
+            solve[-1, own] @ linalg.inv(linalg.sqrtm(leave[np.ix_(own, own)])) @ leave[own]
+            for own in (family == f for f in np.unique(family))
+        ]
+    )
+    spectrum = np.linalg.eigvalsh(terms @ terms.T)
+    kinship = Kinship(family, np.zeros(N, int))
+    t, freedom = clustered_t(problem(x, y, age, kinship), y, kinship)
+    assert t == pytest.approx(solve[-1] @ x / np.linalg.norm(terms @ x, axis=0), abs=1e-4)
+    assert freedom == pytest.approx(spectrum.sum() ** 2 / (spectrum**2).sum())
+
+
+@pytest.mark.parametrize("order", ["row", "column"])
+def test_a_planted_subnetwork_comes_back_under_its_names(tmp_path, order):
+    files, clique = Files(tmp_path / "data", n_nodes=NODES), [2, 5, 9, 10, 14, 17]
+    stack = np.random.default_rng(0).normal(size=(140, NODES, NODES))
+    stack[np.ix_(range(140), clique, clique)] += 2 * stats.zscore(files.table[SCORE])[:, None, None]
+    np.save(files / "fc.npy", stack[:, *(PAIRS if order == "row" else np.tril_indices(NODES, -1))])
+    run = files.run(
+        connectome={"edge_order": order},
+        models=["fdr", "nbs"],
+        repeats=4,
+        sample_sizes=[70],
+        nbs_threshold=3.5,
+        nbs_permutations=200,
+    )
+    for model in ("fdr", "nbs"):
+        edges = run.table("edges").query("model == @model and selected == 1")
+        assert len(edges) == 15
+        assert {*edges["node_a"], *edges["node_b"]} == set(files.cohort.nodes["name"][clique])
+        assert values(run, model=model, metric="dice").min() > 0.8
+        assert values(run, model=model, metric="detected").all()
+    assert set(run.table("results")["condition"]) == {"observed"}
+    assert run.table("summary")["p"].isna().all()

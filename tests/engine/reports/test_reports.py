@@ -1,0 +1,170 @@
+import base64
+import re
+import shutil
+import zipfile
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import relab_engine
+from relab_engine.reports.csv import write_csv
+from relab_engine.reports.kinds import reporter_of
+from relab_engine.reports.methods import methods
+from relab_engine.reports.write import export_all
+from tests.cohorts import EVERY_KIND, HOSTILE, Files, open_to_others
+
+FIXTURES = Path(__file__).parent.parent.parent / "fixtures"
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    files = Files(tmp_path_factory.mktemp("reports") / "data").with_hostile_names()
+    specs = {
+        kind: relab_engine.load_spec(files.spec(**settings))
+        for kind, settings in EVERY_KIND.items()
+    }
+    return files, {kind: relab_engine.run(spec, files / kind, 1) for kind, spec in specs.items()}
+
+
+def test_the_promised_files_and_columns(finished):
+    folder, key = finished[1]["half_split"].folder.path, "connectome,sample_size,target,model"
+    for name, header in {
+        "results": f"{key},condition,repeat,half,metric,value",
+        "summary": f"{key},condition,metric,n,n_undefined,mean,sd,median,p,q,p_method",
+        "fits": f"{key},condition,repeat,half,hyperparameter,at_grid_edge,n_edges",
+        "consistency": "connectome,sample_size,target,weights,model_a,model_b,scope,icc",
+        "regions": f"{key},weights,node,network,positive,negative",
+        "private/splits": "sample_size,repeat,half,subject,inner_fold",
+        "private/exclusions": "subject,reason",
+    }.items():
+        assert (folder / f"{name}.csv").read_text().partition("\n")[0] == header
+    results = pd.read_csv(folder / "results.csv", dtype=str, keep_default_na=False)
+    assert set(results["half"]) == {"1", "2", ""}
+    assert set(results["target"]) == {f"'{HOSTILE}", "Gender"}
+    assert "nan" not in set(results["value"])
+
+
+def test_nothing_shared_names_a_subject(finished):
+    files, runs = finished
+    secrets = re.compile(
+        rf"(?<![\d.])({'|'.join([*files.ids, *files.table['Family_ID']])})(?![\d.])".encode()
+    )
+    for run in runs.values():
+        assert secrets.search((run.folder.private / "splits.csv").read_bytes())
+        shared = open_to_others(run.folder.path)
+        assert run.folder.path / "results.csv" in shared
+        for path in shared:
+            assert run.folder.private not in path.parents
+            parts = (
+                [zipfile.ZipFile(path).read(n) for n in zipfile.ZipFile(path).namelist()]
+                if path.suffix == ".zip"
+                else [path.read_bytes()]
+            )
+            assert not any(map(secrets.search, parts)), path
+
+
+@pytest.mark.parametrize("kind", EVERY_KIND)
+def test_users_text_stays_text_in_figures(finished, kind):
+    html = (finished[1][kind].folder.path / "report.html").read_text()
+    assert "<b>" not in html
+    figures = [
+        ElementTree.fromstring(base64.b64decode(svg)) for svg in re.findall('base64,([^"]+)"', html)
+    ]
+    assert any(HOSTILE in "".join(figure.itertext()) for figure in figures)
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
+def test_reports_open_offline_in_chromium(finished):
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        for run in finished[1].values():
+            page, events, url = browser.new_page(), [], (run.folder.path / "report.html").as_uri()
+            page.on("request", lambda request, events=events: events.append(request.url))
+            for name in ("console", "pageerror"):
+                page.on(name, lambda event, events=events: events.append(str(event)))
+            page.goto(url)
+            assert [event for event in events if not event.startswith("data:")] == [url]
+            widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
+            assert widths and all(widths)
+            assert HOSTILE in page.inner_text("body")
+        browser.close()
+
+
+def test_the_audit_counts_from_the_real_splits(finished):
+    files, runs = finished
+    audit = runs["half_split"].table("audit").set_index(["check", "of"])["value"]
+    assert audit["Family overlap", ""] == 0
+    assert audit["Target correlations (r)", f"{HOSTILE} with FD"] == pytest.approx(
+        files.table[HOSTILE].corr(files.table["FD"])
+    )
+    splits = files.splits(runs["half_split"])
+    splits["male"] = (files.table["Gender"] == "M").to_numpy()[splits["row"]]
+    shares = splits.groupby(["sample_size", "repeat", "half"])["male"].mean().unstack()
+    assert audit["Mean gap between sides", "Gender"] == pytest.approx(
+        (shares[1] - shares[2]).abs().mean()
+    )
+
+
+def test_the_audit_would_see_a_family_on_both_sides(files, monkeypatch):
+    monkeypatch.setattr(
+        "relab_engine.studies.study.draw_halves", lambda *_: (np.arange(70), np.arange(70, 140))
+    )
+    family = files.table.sort_values("Subject")["Family_ID"].to_numpy()
+    assert (
+        files.run(repeats=1).records("sample")[0]["family_overlap"]
+        == 2 * len(set(family[:70]) & set(family[70:]))
+        > 0
+    )
+
+
+def test_methods_follow_what_was_run(files):
+    text, references = methods(
+        reporter_of(files.run(models=["nbs"], nbs_permutations=50, chance=False))
+    )
+    assert "|t| > 2 with 50 permutations" in text
+    assert not re.search("Confounds|tuned|shuffled|P-values", text)
+    assert [reference.split()[0] for reference in references] == ["Haufe", "Tian", "Zalesky"]
+
+
+def test_exports_of_a_partial_run_say_so(files):
+    run = files.run(chance=False, connectome={"edge_order": None})
+    run.provenance["units"] += 1
+    report, folder = export_all(run)
+    assert "PARTIAL: 2 of 3" in report.read_text()
+    assert pd.read_csv(folder / "edges.csv")["partial"].all()
+    assert {path.suffix for path in folder.iterdir()} == {".svg", ".pdf", ".png", ".csv", ".html"}
+    assert "PARTIAL" in next(folder.glob("*.svg")).read_text()
+
+
+def test_csv_defuses_formulas_and_leaves_numbers(tmp_path):
+    write_csv(
+        pd.DataFrame({"=a": ["-1.5", "-1+1", "@x", None], "b": [-1.5, np.nan, 1, 2]}),
+        tmp_path / "x.csv",
+    )
+    assert (tmp_path / "x.csv").read_text() == "'=a,b\n-1.5,-1.5\n'-1+1,\n'@x,1\n,2\n"
+
+
+@pytest.mark.parametrize(
+    "archive", sorted(FIXTURES.glob("run-format-*.zip")), ids=lambda path: path.stem
+)
+def test_stored_runs_open_whole_without_their_data(archive, tmp_path):
+    shutil.unpack_archive(archive, tmp_path)
+    for folder in tmp_path.iterdir():
+        run = relab_engine.Run(folder)
+        assert not run.partial
+        assert relab_engine.load_spec(folder / "spec.toml").experiment == run.spec.experiment
+        for name in ("results", "summary", "regions", "consistency", "noise", "retest"):
+            if (folder / f"{name}.csv").exists():
+                write_csv(run.table(name), tmp_path / "again.csv")
+                stored = pd.read_csv(folder / f"{name}.csv")
+                pd.testing.assert_frame_equal(
+                    pd.read_csv(tmp_path / "again.csv")[stored.columns], stored
+                )
+        (tmp_path / "again.csv").unlink()
+        reporter = reporter_of(run)
+        assert not any(reporter.chart(view, {}).is_empty for view in reporter.views())

@@ -1,0 +1,58 @@
+"""The app under Textual's pilot, seen as the text on its screen."""
+
+import asyncio
+import time
+from contextlib import asynccontextmanager
+
+from relab_tui.app.shell import RelabApp
+
+
+class Driver:
+    def __init__(self, pilot):
+        self.pilot, self.app = pilot, pilot.app
+
+    @property
+    def text(self):
+        return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
+
+    async def settle(self):
+        await self.pilot.pause()
+        while self.app.background.is_busy():
+            await asyncio.sleep(0.01)
+            await self.pilot.pause()
+
+    async def press(self, *keys):
+        for key in keys:
+            await self.pilot.press(key)
+            await self.settle()
+
+    async def type(self, text, *then):
+        """Replaces what is in the dialog's line."""
+        await self.pilot.press("end", "ctrl+u", *text)
+        await self.settle()
+        await self.press(*then)
+
+    async def go_to(self, key):
+        await self.press("/")
+        await self.type(key, "enter")
+
+    async def set(self, key, text):
+        await self.go_to(key)
+        await self.press("i")
+        await self.type(text, "enter")
+
+    async def see(self, *texts, seconds=20):
+        deadline = time.monotonic() + seconds
+        while not all(text in self.text for text in texts):
+            assert time.monotonic() < deadline, self.text
+            await asyncio.sleep(0.05)
+        await self.settle()
+
+
+@asynccontextmanager
+async def driving(*arguments, size=(80, 24), **options):
+    async with RelabApp(*arguments, **options).run_test(size=size) as pilot:
+        await pilot.pause(0.05)
+        driver = Driver(pilot)
+        await driver.settle()
+        yield driver

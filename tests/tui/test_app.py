@@ -1,0 +1,277 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import psutil
+import pytest
+
+import relab_engine
+from relab_engine.runs.folder import RunFolder
+from relab_engine.spec import KINDS
+from relab_tui.app.draft import Draft
+from relab_tui.app.fields import fields, presets, shown
+from relab_tui.app.shell import RelabApp
+from tests.cohorts import EVERY_KIND, HOSTILE, SCORE, wait_for
+from tests.layouts import LAYOUTS
+from tests.tui.driver import driving
+
+
+@pytest.fixture(autouse=True)
+def in_own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+async def test_from_a_folder_to_an_exported_result(files, tmp_path):
+    files.with_hostile_names()
+    async with driving(workers=1) as user:
+        await user.press("o", "d", "enter", "enter")
+        await user.see("140 subjects, 13 columns", "unknown order")
+        await user.go_to("edge_order")
+        await user.press("enter", "enter")
+        await user.see("14 nodes, 91 edges; vectors in row order")
+
+        await user.press("2", "p")
+        await user.type("figure 6", "enter")
+        await user.go_to("targets")
+        await user.press("enter")
+        await user.type("1+1", "space", "enter")
+        await user.see("✗ sample_sizes: 400 is more")
+        await user.set("sample_sizes", "100")
+        await user.set("repeats", "many")
+        await user.see("✗ should be a valid integer")
+        await user.set("repeats", "3")
+        await user.see("140 usable subjects", "50 per half", "Ready: about")
+        await user.press("s", "enter", "l", "enter")
+        await user.see("finished", "3/3", seconds=180)
+
+        await user.press("enter")
+        await user.see(f"{HOSTILE}, ridge: predicts at r =", "replicate")
+        await user.press("tab")
+        await user.see("observed (upper)", "Accuracy (r)")
+        await user.press("m", "v", "e", "enter", "enter")
+        await user.see("median", "Accuracy (R²)", "Wrote")
+        await user.press("e")
+        await user.type("summary", "enter", "enter")
+
+    by_batch = relab_engine.run(relab_engine.load_spec("spec.toml"), "again", 1, html=False)
+    assert Path("spec-summary.csv").read_bytes() == Path("again/summary.csv").read_bytes()
+    plotted = by_batch.table("results").query("metric == 'r2'")["value"]
+    assert pd.read_csv("spec-plot.csv")["Accuracy (R²)"].tolist() == pytest.approx(plotted.tolist())
+
+
+async def test_browsing_the_data(files):
+    table = (
+        files.with_hostile_names()
+        .with_columns(FD=files.table["FD"].mask(files.table.index == 0))
+        .table
+    )
+    async with driving(
+        files.spec(connectome=LAYOUTS["xcp_d"](files) | {"nodes": None}, confounds=["FD"])
+    ) as user:
+        await user.press("tab", "c")
+        await user.type("1+1", "space", "enter", "right", "s", "s", "/")
+        await user.type(f"gender = f, {SCORE} > 110", "enter")
+        chosen = table.query(f"Gender == 'F' and {SCORE} > 110").sort_values(SCORE)
+        top = chosen.iloc[-1]
+        await user.see(f"{len(chosen)} of 140 subjects", f"{HOSTILE}▼", f"›{top['Subject']}")
+        await user.press("e", "enter")
+        assert pd.read_csv("subjects.csv")["Subject"].tolist() == chosen["Subject"].tolist()[::-1]
+        assert not Path("subjects.csv").stat().st_mode & 0o077
+
+        await user.press("f")
+        await user.see("[Families]", top["Family_ID"], f"─ {top['Subject']}")
+        await user.press("enter")
+        await user.see("[Subjects]", f"›{top['Subject']}", "140 of 140")
+        await user.press("enter")
+        await user.see(f"subject {top['Subject']}", "Limbic")
+        await user.press("m", "tab")
+        await user.see(f"{files.ids[0]}", "missing FD")
+        await user.press("shift+tab", "shift+tab", "j", "j")
+        await user.see("FD: numbers from", "1 missing", "count (subjects)")
+        await user.press("shift+tab", "shift+tab", "/")
+        await user.type("nothing > 1", "enter")
+        await user.see("No column 'nothing'")
+
+
+async def test_bad_files_give_a_message_in_place(files):
+    (files / "broken.toml").write_text("[cohort")
+    async with driving(files / "broken.toml") as user:
+        await user.see("not valid TOML")
+        await user.press("escape", "o")
+        await user.type(str(files.spec(connectome={"subjects": "nodes.csv"}, typo=1)), "enter")
+        await user.see("✗", "one ID a line")
+        await user.set("subjects", "subjects.txt")
+        await user.press("2")
+        await user.go_to("typo")
+        await user.see("unknown key")
+        await user.press("d")
+        await user.see("Ready")
+
+
+async def test_unsaved_edits_come_back_and_saving_keeps_comments(files):
+    spec = files.spec()
+    spec.write_text("# mine\n" + spec.read_text())
+    async with driving(spec) as user:
+        await user.press("2")
+        await user.set("repeats", "77")
+        await user.press("q")
+    assert "77" not in spec.read_text()
+    async with driving(spec) as user:
+        await user.see("unsaved edits")
+        await user.press("2", "s", "enter")
+    assert spec.read_text().startswith("# mine\n")
+    assert relab_engine.load_spec(spec).experiment.repeats == 77
+    assert not Draft.of_file(spec).is_edited
+
+
+def test_every_spec_passes_through_the_form_without_loss(files, tmp_path):
+    awkward = files.spec(
+        cohort={
+            "missing": {"a, b": [1, "x"]},
+            "where": {"site": ["1", 2, True]},
+            "family": False,
+            "categorical": ["3", "true", "a,b"],
+        },
+        connectome={"runs": ["1"], "fisher_z": False, "variable": "7"},
+        top={"slurm": {"time": "1:00:00", "memory": 4}, "planner": {"r": 0.5}},
+        targets=[HOSTILE, " padded "],
+    )
+    for path in (awkward, *presets().values()):
+        draft = Draft.of_file(path)
+        for field in (*fields(draft, True), *fields(draft, False)):
+            if field.info and (value := draft.get(field.key)) is not None:
+                draft.set(field.key, field.parse(shown(value)))
+        draft.save(tmp_path / path.name)
+        saved, original = (
+            relab_engine.load_spec(own).model_dump(exclude={"output"})
+            for own in (tmp_path / path.name, path)
+        )
+        assert saved == original
+
+
+def test_every_key_has_a_row_with_help(tmp_path):
+    for kind, section in KINDS.items():
+        rows = fields(Draft({"experiment": {"kind": kind}}, tmp_path), False)
+        assert {
+            row.key[1]
+            for row in rows
+            if row.key[:1] == ("experiment",) and row.info and row.info.help
+        } == set(section.model_fields)
+
+
+async def test_cancel_resume_clone_and_a_failure(files):
+    async with driving(
+        files.spec(models=["lasso"], inner_folds=20, repeats=5000), workers=1
+    ) as user:
+        await user.press("2", "l", "enter")
+        await user.see("running", "left", "observed (upper)", seconds=180)
+        await user.press("c", "y")
+        await user.see("interrupted")
+        await user.press("enter")
+        await user.see("PARTIAL", "predicts at")
+        (files / "fc.npy").unlink()
+        await user.press("escape", "r")
+        await user.see("This run failed", "no such")
+        await user.press("n")
+        await user.see("[2 Experiment]", "5000")
+
+
+async def test_every_view_of_every_kind_and_two_runs_side_by_side(files):
+    files.with_hostile_names()
+    runs = [files.run(**settings).folder.path for settings in EVERY_KIND.values()]
+    other = files.run(**EVERY_KIND["half_split"], top={"seed": 2}).folder.path
+    async with driving(size=(120, 40)) as user:
+        for path in runs:
+            user.app.open(path)
+            await user.see("[Summary]", path.name, HOSTILE)
+            while "[Audit]" not in user.text:
+                await user.press("tab")
+                assert "┤" in user.text or "[Audit]" in user.text, user.text
+            await user.press("tab")
+        user.app.open(other)
+        await user.settle()
+        await user.press("3", "space", "G", "enter", "tab")
+        await user.see(f"{other.name}: ", f"{runs[0].name}: ")
+        left, right = (plot.chart for plot in user.app.results_page.plots)
+        assert left.limits() == right.limits()
+        assert user.text.count("observed (upper)") == 2
+        await user.press("h")
+        await user.see("Wrote", seconds=90)
+    assert (other / "report.html").exists()
+
+
+async def test_every_key_is_in_the_help_and_the_palette(files):
+    async with driving(files.spec(), size=(80, 40)) as user:
+        await user.press("2", "?")
+        await user.see("l  Launch the study", "q  Quit")
+        await user.press("escape", ":", *"preset")
+        await user.see("Start from a preset")
+        await user.press("enter")
+        await user.see("Figure 2")
+
+
+async def test_a_crash_report_shows_no_values(capsys):
+    class Crashing(RelabApp):
+        def action_help(self):
+            subject = "".join(["10", "0307"])
+            raise RuntimeError(len(subject))
+
+    with pytest.raises(RuntimeError):
+        async with Crashing().run_test() as pilot:
+            await pilot.press("?")
+    report = "".join(capsys.readouterr())
+    assert "RuntimeError" in report
+    assert "100307" not in report
+
+
+@pytest.mark.skipif(not shutil.which("tmux"), reason="tmux is not installed")
+def test_a_run_survives_a_hang_up_in_a_real_terminal(files, tmp_path_factory):
+    socket, spec = (
+        tmp_path_factory.mktemp("tmux") / "s",
+        files.spec(models=["lasso"], inner_folds=20, repeats=150),
+    )
+    folder = RunFolder(files / "runs/spec")
+
+    def tmux(*arguments):
+        return subprocess.run(
+            ["tmux", "-u", "-S", socket, *arguments], capture_output=True, text=True
+        ).stdout
+
+    def start():  # the hang-up signal is ignored, so that only the closed input can end the app
+        tmux(
+            "new",
+            "-d",
+            "-x80",
+            "-y24",
+            f"trap '' HUP; exec {Path(sys.executable).with_name('relab')} {spec} --workers 1",
+        )
+        return psutil.Process(int(tmux("display", "-p", "#{pane_pid}")))
+
+    def step(keys, then):
+        tmux("send-keys", *keys)
+        wait_for(lambda: then in tmux("capture-pane", "-p"))
+
+    try:
+        app = start()
+        for keys, then in (
+            ([], "140 subjects"),
+            (["2"], "Ready"),
+            (["l"], "Launch into"),
+            (["Enter"], "running"),
+        ):
+            step(keys, then)
+        tmux("kill-server")
+        wait_for(lambda: not app.is_running() or app.status() == psutil.STATUS_ZOMBIE)
+        assert folder.status().state != "finished"
+        start()
+        for keys, then in (
+            ([], "140 subjects"),
+            (["3"], "150/150"),
+            ([], "finished"),
+            (["Enter"], "predicts at r"),
+        ):
+            step(keys, then)
+    finally:
+        tmux("kill-server")

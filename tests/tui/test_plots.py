@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+
+from relab_engine.charts import Bars, Curve, Curves, Distributions, HeatMap, Sample
+from relab_engine.reports.figures import render
+from relab_tui.plots import Look, draw
+
+VALUES = {
+    "plain": np.random.default_rng(0).normal(size=9),
+    "constant": np.full(9, 3.0),
+    "zero": np.zeros(9),
+    "gaps": np.r_[np.nan, np.arange(7.0) * 1e6, np.nan],
+    "single": np.r_[1e-9, np.full(8, np.nan)],
+    "undefined": np.full(9, np.nan),
+}
+
+
+def charts(values):
+    samples = [Sample("[b]row", "first", values), Sample("[b]row", "second", np.empty(0))]
+    names = [f"[b]row{i}" for i in range(9)]
+    yield from (
+        Distributions("Title", "Unit", "", own, style)
+        for style in ("violin", "box", "histogram")
+        for own in (samples, samples[:1])
+    )
+    yield Curves(
+        "Title",
+        "Unit",
+        "y",
+        [Curve("[b]row", np.arange(1.0, 10), values, values - 1, values + 1)],
+        True,
+        "band",
+    )
+    yield Curves(
+        "Title", "Unit", "y", [Curve("[b]row", values, values, style="points", labels=names)]
+    )
+    yield Bars("Title", "Unit", "", names, {"first": values})
+    yield from (
+        HeatMap("Title", "Unit", {"a": np.outer(values, values)}, names, numbers=numbers)
+        for numbers in (False, True)
+    )
+
+
+@pytest.mark.parametrize("name", VALUES)
+def test_plots_cope_with_any_values(name):
+    for chart in charts(VALUES[name]):
+        for width, look in ((79, Look()), (39, Look(braille=False, colour=False))):
+            text = draw(chart, width, 16, look)
+            assert max(line.cell_len for line in text.split("\n")) <= width
+            assert ("No defined values" if name == "undefined" else "Unit") in text.plain
+            assert look.braille or not any(
+                "\u2800" <= character <= "\u28ff" for character in text.plain
+            )
+        assert (b"No defined values" if name == "undefined" else b"Unit") in render(chart, ["svg"])[
+            "svg"
+        ]
+
+
+def test_a_mean_is_drawn_above_its_tick():
+    chart = Distributions("", "Unit", "", [Sample("a", "b", np.r_[0, np.full(30, 0.6), 1, 0.8])])
+    lines = draw(chart, 79, 10, Look()).plain.split("\n")
+    (mark,) = (line.index("┃") for line in lines[2:] if "┃" in line)
+    assert mark == pytest.approx(lines[-2].index("0.6") + 1, abs=1)
