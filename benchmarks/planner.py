@@ -13,11 +13,11 @@ from relab_engine.reports.planner import fitted_curves
 
 def cases(seed):
     rng = np.random.default_rng(seed)
-    largest, n_nodes = int(rng.choice([800, 1200, 1600])), int(rng.choice([20, 35, 50, 80]))
+    largest, n_nodes = int(rng.choice([800, 1200])), int(rng.choice([20, 35, 50, 80]))
     folder = cohort(2 * largest + 200, n_nodes, seed)
     targets = [*SCORES, "ListSort_Unadj", "Flanker_Unadj", "Age_in_Yrs"]
     runs = []
-    for sizes, repeats in (([largest // 8, largest // 4, largest // 2], 60), ([2 * largest], 6)):
+    for sizes, repeats in (([largest // 8, largest // 4, largest // 2], 50), ([2 * largest], 4)):
         shutil.rmtree(SCRATCH / "planner", ignore_errors=True)
         path = spec(
             folder,

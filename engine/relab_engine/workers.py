@@ -20,6 +20,8 @@ Progress = Callable[[str, int, int], None]  # the stage, and how many of its ste
 Mapper = Callable[[Iterable[_Item]], Iterator[tuple[_Item, _Result]]]
 
 _ENVIRONMENT = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+# glibc then reuses the memory of large arrays, which saves a tenth of the time in page faults.
+_ENVIRONMENT |= {"MALLOC_MMAP_THRESHOLD_": str(2**26), "MALLOC_TRIM_THRESHOLD_": str(2**27)}
 _function: Callable[[Any], Any]  # set in each worker
 
 

@@ -48,6 +48,7 @@ _KEY_NAMES = {
 
 class RelabApp(App[None]):
     CSS_PATH = Path(__file__).with_suffix(".tcss")
+    TITLE = "relab"
     AUTO_FOCUS = "Line, VerticalScroll, CommandInput"
     BINDINGS: ClassVar[list[BindingType]] = [
         *(

@@ -25,4 +25,5 @@ def draw(chart: Chart, width: int, height: int, look: Look) -> Text:
     else:
         lines = heat_map.heat_map(chart, width, height, look)
     title.truncate(width, overflow="ellipsis")
+    lines = lines if look.colour else [Text(line.plain) for line in lines]
     return Text("\n", no_wrap=True, overflow="crop").join([title, *lines])

@@ -42,7 +42,7 @@ class Canvas:
 
     def __init__(self, width: int, lines: int, y_ticks: dict[float, str]) -> None:
         self._width, self.lines = width, lines
-        self._y_ticks = {at: clipped(label, width // 3) for at, label in y_ticks.items()}
+        self._y_ticks = {at: clipped(label, width * 2 // 5) for at, label in y_ticks.items()}
         self.columns = width - 2 - max(map(cell_len, self._y_ticks.values()), default=0)
         self._signals: list[tuple[list[float], list[float], Any]] = []
         self._texts: list[tuple[float, float, str, str]] = []

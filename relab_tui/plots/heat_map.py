@@ -22,7 +22,7 @@ def heat_map(chart: HeatMap, width: int, height: int, look: Look) -> list[Text]:
         or [(label, i, i + 1) for i, label in enumerate(chart.labels)][:: -(-n // lines)]
     )
     rows = {n - (start + stop) / 2: name for name, start, stop in spans}
-    margin = min(width // 3, max(len(name) for name in rows.values()))
+    margin = min(width * 2 // 5, max(len(name) for name in rows.values()))
     room = (width - margin) // len(chart.panels) - 2
     columns = (
         min(room // n, 10) * n

@@ -7,7 +7,7 @@ from relab_engine.charts import Bars, Distributions, Sample, padded_limits
 from relab_tui.plots.canvas import FRAME_LINES, Canvas, Look, colour_of, legend, round_ticks
 
 _FILLS = "█▒░▓▚#"
-_TALLEST_BAND = 4  # lines
+_TALLEST_BAND = 6  # lines
 
 
 def distributions(chart: Distributions, width: int, height: int, look: Look) -> list[Text]:
@@ -41,7 +41,11 @@ def distributions(chart: Distributions, width: int, height: int, look: Look) -> 
     }
     if len(series) == 1 or not paired:
         labels = {
-            top - band // 2 - 0.5: row if paired else f"{row} {name}"
+            top - band // 2 - 0.5: row
+            if paired
+            else name
+            if len(chart.rows) == 1
+            else f"{row} {name}"
             for (row, name), top in tops.items()
         }
     canvas, limits = Canvas(width, count * band, labels), chart.limits()

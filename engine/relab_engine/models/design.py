@@ -18,7 +18,7 @@ from relab_engine.stats.confounds import ConfoundModel
 
 _Result = TypeVar("_Result")
 
-TILE = 64  # edges; blocks are whole tiles wide
+_TILE = 64  # edges; blocks are whole tiles wide
 _CACHE_SIZED_BLOCK = 100_000  # values
 _NARROWEST_BLOCK = 256  # edges
 _PANEL = 256  # subjects
@@ -59,7 +59,7 @@ class Design(Shareable):
 
     @property
     def block_width(self) -> int:
-        return max(_NARROWEST_BLOCK, _CACHE_SIZED_BLOCK // len(self.train) // TILE * TILE)
+        return max(_NARROWEST_BLOCK, _CACHE_SIZED_BLOCK // len(self.train) // _TILE * _TILE)
 
     @property
     def mean(self) -> Floats32:

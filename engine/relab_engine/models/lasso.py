@@ -14,6 +14,7 @@ from relab_engine.models.problem import (
 from relab_engine.models.solvers.lasso_path import Path, edges_of, follow
 
 _GRID = 10 ** (-2 * np.arange(1, GRID_SIZE + 1) / GRID_SIZE)
+_PATHS_IN_STEP, _PULLS_AT_ONCE = 128, 10_000_000
 
 
 def fit(problem: Problem) -> Fit:
@@ -29,14 +30,20 @@ def fit(problem: Problem) -> Fit:
     weights = np.zeros((len(targets), design.n_edges), np.float32)
     train_scores = np.zeros_like(targets) + intercepts
     chosen = np.zeros(len(targets), np.int64)
-    for index in np.flatnonzero(largest > 0):
-        target = targets[index]
-        paths = [Path(edges, target, mask, problem.binary, grids[index]) for mask in masks]
-        follow(edges, paths)
-        held_out = np.array([path.scores for path in paths])[problem.folds, :, subjects].T
-        chosen[index] = first_minimum(pooled_loss(held_out, target, problem.binary))
-        rows, coefficients = paths[-1].solutions[chosen[index]]
-        intercepts[index], weights[index, rows[1:]] = coefficients[0], coefficients[1:]
-        train_scores[index] = paths[-1].scores[chosen[index], subjects]
+    varying = np.flatnonzero(largest > 0)
+    # Targets go in step too, as one large product with the edges beats several small ones.
+    step = max(1, min(_PATHS_IN_STEP, _PULLS_AT_ONCE // design.n_edges) // len(masks))
+    for batch in np.split(varying, range(step, len(varying), step)) if len(varying) else ():
+        paths = {
+            i: [Path(edges, targets[i], mask, problem.binary, grids[i]) for mask in masks]
+            for i in batch
+        }
+        follow(edges, [path for own in paths.values() for path in own])
+        for index, own in paths.items():
+            held_out = np.array([path.scores for path in own])[problem.folds, :, subjects].T
+            chosen[index] = first_minimum(pooled_loss(held_out, targets[index], problem.binary))
+            rows, coefficients = own[-1].solutions[chosen[index]]
+            intercepts[index], weights[index, rows[1:]] = coefficients[0], coefficients[1:]
+            train_scores[index] = own[-1].scores[chosen[index], subjects]
     test_scores = intercepts + design.test_scores(weights)
     return Fit(weights, Tuning.of(grids, chosen), test_scores, train_scores)

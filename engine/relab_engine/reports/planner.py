@@ -1,7 +1,6 @@
 """How many subjects the next study needs, and whether a better measure would do more."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -132,7 +131,8 @@ def fitted_curves(
 ) -> Iterator[tuple[tuple[Any, ...], pd.DataFrame, Curves | None]]:
     """No curve where the sizes are too few, or the largest shows no more than luck could."""
     rows = matching(run.table("summary"), condition="observed", metric=list(SHAPES))
-    rows = matching(matching(rows, **choice or {}), **({"copy": 0} if "copy" in rows else {}))
+    which = {name: value for name, value in (choice or {}).items() if name != "metric"}
+    rows = matching(rows, **which, **({"copy": 0} if "copy" in rows else {}))
     if rows["sample_size"].nunique() < 2:
         return
     n_subjects = int(run.frame(run.facts, "sample", ["subjects"])["subjects"].iloc[0])
@@ -141,21 +141,28 @@ def fitted_curves(
         error=errors,
         n=rows["sample_size"] // (2 if run.spec.experiment.kind == "half_split" else 1),
     )
-    for key, points in rows.dropna(subset="mean").groupby(_KEYS, sort=False):
-        last, curves = points.iloc[-1], None
-        luck = 2 * last["error"] + (1 / np.sqrt(n_subjects) if key[-1] == "r" else 0.01)
-        if len(points) >= _FEWEST_SIZES and last["mean"] > luck:
-            n, mean, error = points[["n", "mean", "error"]].to_numpy(float).T
-            curves = _curves(str(key[-1]), tuple(n), tuple(mean), tuple(error), n_subjects)
-        yield key, points, curves
+    for key, own in rows.dropna(subset="mean").groupby(_KEYS[:-1], sort=False):
+        points = {metric: matching(own, metric=metric) for metric in own["metric"].unique()}
+        haufe = (
+            _fit("icc_haufe", points["icc_haufe"], n_subjects) if "icc_haufe" in points else None
+        )
+        for metric in (name for name in points if (choice or {}).get("metric", name) == name):
+            curves = (
+                haufe
+                if metric == "icc_haufe"
+                else _fit(metric, points[metric], n_subjects, haufe if metric == "r" else None)
+            )
+            yield (*key, metric), points[metric], curves
 
 
-@lru_cache(maxsize=256)
-def _curves(
-    metric: str,
-    n: tuple[float, ...],
-    mean: tuple[float, ...],
-    error: tuple[float, ...],
-    n_subjects: int,
-) -> Curves:
-    return Curves(metric, np.array(n), np.array(mean), np.array(error), n_subjects)
+def _fit(
+    metric: str, points: pd.DataFrame, n_subjects: int, like: Curves | None = None
+) -> Curves | None:
+    values = points[["n", "mean", "error"]].to_numpy(float)
+    _, mean, error = values[-1]
+    luck = 2 * error + (1 / np.sqrt(n_subjects) if metric == "r" else 0.01)
+    return (
+        Curves(metric, values, n_subjects, like)
+        if len(values) >= _FEWEST_SIZES and mean > luck
+        else None
+    )

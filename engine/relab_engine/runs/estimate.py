@@ -139,7 +139,7 @@ def _unit_bytes(study: AnyStudy, unit: Unit) -> float:
             * p
             * (
                 _copies(study, load) * (n + load.n_test)
-                + 2 * n * ("lasso" in families)
+                + (n + 250) * ("lasso" in families)
                 + n * ("nbs" in families)
             )
         )

@@ -1,8 +1,10 @@
 """Saturating curves of reliability and accuracy against training size, with their uncertainty.
 
-Both start from Ooi et al. (2025): ICC = n / (n + c) and r = a / sqrt(1 + b / n). Real curves
-bend more slowly than these, so n takes an exponent. A few small sizes cannot fix all three of
-ceiling, midpoint and exponent, so every curve on a grid is weighed by its fit and a weak prior.
+Both start from Ooi et al. (2025): ICC = n / (n + c) and r = a / sqrt(1 + b / n), with n free to
+take an exponent near 1. A few small sizes cannot fix ceiling, midpoint and exponent together, so
+every curve on a grid is weighed by its fit and a prior. The largest sizes count most, since tuning
+is noisy in small samples. Where there is a Haufe ICC, b is expected near its c: both say when half
+of the signal has been learned.
 """
 
 from dataclasses import dataclass
@@ -12,8 +14,9 @@ import numpy as np
 from relab_engine.arrays import Floats
 
 _LEVELS = (0.5, 0.1, 0.9)  # the estimate, and its range
-_MISFIT = 0.006  # how far a mean may be off the best curve, beyond its own error
-_COHORT_LUCK = 0.35  # over the root of the cohort's size: what another cohort would change
+_MISFIT = 0.006  # how far the last mean may be off the true curve, beyond its own error
+_B_OVER_C, _MIDPOINT_SPREAD = 1.4, 0.25  # the usual ratio in simulations, and its log's SD
+_COHORT_LUCK = 0.7  # over the root of the cohort's size: what another cohort would change
 
 
 @dataclass(frozen=True)
@@ -25,9 +28,9 @@ class Shape:
 
 
 SHAPES = {
-    "r": Shape(0.5, (1.0, 0.25), np.linspace(0.03, 0.99, 49)),
-    "icc_haufe": Shape(1.0, (0.95, 0.15), np.ones(1)),
-    "icc": Shape(1.0, (0.7, 0.25), np.linspace(0.2, 1, 17), 2),
+    "r": Shape(0.5, (1.0, 0.08), np.linspace(0.03, 0.99, 65), -1),
+    "icc_haufe": Shape(1.0, (1.0, 0.06), np.ones(1)),
+    "icc": Shape(1.0, (0.65, 0.15), np.linspace(0.2, 1, 17), 2),
 }
 
 
@@ -35,19 +38,31 @@ class Curves:
     """The plausible curves through mean values at several training sizes."""
 
     def __init__(
-        self, metric: str, sizes: Floats, means: Floats, errors: Floats, n_subjects: int
+        self, metric: str, points: Floats, n_subjects: int, like: "Curves | None" = None
     ) -> None:
+        """`points` has a row for each size: n, the mean and its error. `like` lends its midpoint."""
         shape = SHAPES[metric]
         self._root, self._is_r = shape.root, metric == "r"
         self._luck = _COHORT_LUCK / np.sqrt(n_subjects)
-        grid = np.meshgrid(shape.ceilings, np.geomspace(3, 3e6, 400), np.linspace(0.3, 1.6, 27))
-        self._ceiling, self._midpoint, self._exponent = (np.ravel(axis) for axis in grid)
-        misfit = sum(
-            ((self._at(n) - mean) / np.hypot(error, _MISFIT)) ** 2
-            for n, mean, error in zip(sizes, means, errors, strict=True)
+        grid = np.meshgrid(
+            shape.ceilings,
+            np.geomspace(3, 3e6, 400),
+            shape.exponent[0] + shape.exponent[1] * np.linspace(-3, 3, 13),
         )
-        misfit = misfit / max(1, np.min(misfit) / len(sizes))  # a poor best fit widens the range
+        self._ceiling, self._midpoint, self._exponent = (np.ravel(axis) for axis in grid)
+        largest = points[:, 0].max()
+        misfit = sum(
+            ((self._at(n) - mean) / np.hypot(error, _MISFIT * (largest / n) ** 1.5)) ** 2
+            for n, mean, error in points
+        )
+        misfit = misfit / max(1, np.min(misfit) / len(points))  # a poor best fit widens the range
         surprise = misfit + ((self._exponent - shape.exponent[0]) / shape.exponent[1]) ** 2
+        if like:
+            expected = _B_OVER_C * like._quantiles(like._midpoint)[0]
+            # Heavy tails, so that accuracy which clearly bends elsewhere is believed.
+            surprise += 5 * np.log1p(
+                (np.log(self._midpoint / expected) / _MIDPOINT_SPREAD) ** 2 / 4
+            )
         weights = self._ceiling**shape.high_ceilings * np.exp((surprise.min() - surprise) / 2)
         kept = weights > 1e-4 * weights.max()
         self._weights = weights[kept]

@@ -33,8 +33,9 @@ class Kinship:
         n_subjects, n_families = len(self.family), len(self.sizes)
         if not self.has_relatives:
             return rng.permuted(np.tile(np.arange(n_subjects), (count, 1)), axis=1)
-        places = rng.permuted(np.tile(np.arange(n_families), (count, 1)), axis=1)
-        drawn = self._order(places, rng.random((count, n_subjects)))
+        # One draw for each row, so that asking for them in batches gives the same rows.
+        draws = rng.random((count, n_families + n_subjects))
+        drawn = self._order(draws[:, :n_families].argsort(axis=1), draws[:, n_families:])
         shuffles = np.empty_like(drawn)
         shuffles[:, self._order(np.arange(n_families), np.zeros(n_subjects))] = drawn
         return shuffles

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from pathlib import Path
+from textwrap import wrap
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from textual.app import ComposeResult
@@ -180,12 +182,19 @@ class ResultsPage(Page):
                 done,
             )
 
+    def _whole_sentences(self, sentences: list[str]) -> str:
+        """As many as fit; Enter shows the rest."""
+        width, height = self.app.size
+        lines = accumulate(len(wrap(sentence, width - 2)) for sentence in sentences)
+        count = max(1, sum(used <= max(4, height // 6) for used in lines))
+        return "\n".join(sentences[:count])
+
     def _show(self, contents: _Contents) -> None:
         self._contents = contents
         self._view = (
             self._view if self._view in contents.views or len(contents.views) == 1 else _SUMMARY
         )
-        self._verdict.say("\n".join(contents.verdict))
+        self._verdict.say(self._whole_sentences(contents.verdict))
         place = contents.views.index(self._view) if self._view in contents.views else 0
         self._tabs.say(tabs(contents.views, place, self.app.size.width))
         self._captions.say("   │   ".join(contents.captions), "dim")
@@ -237,11 +246,12 @@ def _read(
                 else chart,
             )
         elif view_name in (_SUMMARY, _AUDIT) or path == paths[0]:
-            table = (
-                run.table("audit")[["check", "of", "finding"]]
-                if view_name == _AUDIT
-                else reporter.headline()
-            )
+            table = reporter.headline()
+            if view_name == _AUDIT:
+                audit = run.table("audit")
+                table = audit[["check"]].assign(
+                    finding=(audit["of"] + ": " + audit["finding"]).str.removeprefix(": ")
+                )
             contents.tables.insert(0, Rows.of(list(table.columns), table.to_numpy().tolist()))
         else:
             contents.charts.insert(0, f"{path.name} has no such view.")

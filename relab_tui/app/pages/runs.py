@@ -195,7 +195,7 @@ def _progress(status: Status) -> str:
     if not status.total:
         return status.stage if status.state in control.LIVE else ""
     filled = _BAR * status.done // status.total
-    text = f"{'█' * filled}{'░' * (_BAR - filled)} {status.done:,}/{status.total:,}"
+    text = f"{'■' * filled}{'·' * (_BAR - filled)} {status.done:,}/{status.total:,}"
     if status.state in control.LIVE and status.rate and status.seconds_left:
         return f"{text}  {60 * status.rate:.3g}/min  {duration(status.seconds_left)} left"
     return f"{text}  {status.stage}" if status.state in control.LIVE else text

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from relab_engine.charts import Chart
     from relab_tui.app.shell import RelabApp
 
+_AXIS_LINES = 3  # stay in view while the rows of a tall chart scroll
+
 
 class Plot(Widget, can_focus=True):
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -61,9 +63,13 @@ class Plot(Widget, can_focus=True):
         self.refresh()
 
     def render_line(self, y: int) -> Strip:
-        width, line = self.size.width, self._top + y
-        strip = self._lines[line] if line < len(self._lines) else Strip.blank(0)
-        if y == self.size.height - 1 and line < len(self._lines) - 1:
+        (width, height), count = self.size, len(self._lines)
+        hidden, from_end = count - height - self._top, height - y
+        line = self._top + y
+        if self.chart and count > height and from_end <= _AXIS_LINES:
+            line = count - from_end
+        strip = self._lines[line] if line < count else Strip.blank(0)
+        if hidden > 0 and from_end == 1 + _AXIS_LINES * bool(self.chart):
             strip = Strip(Text("↓ more: j or down", "italic").render(self.app.console))
         return strip.adjust_cell_length(width).apply_style(self.rich_style)
 

@@ -89,10 +89,10 @@ def test_a_category_absent_from_training_gets_the_average_effect():
 
 def test_curves_recover_the_form_they_start_from():
     n = np.array([50.0, 100, 200, 400])
-    icc = Curves("icc_haufe", n, n / (n + 600), np.full(4, 0.003), 10**6)
+    icc = Curves("icc_haufe", np.c_[n, n / (n + 600), np.full(4, 0.003)], 10**6)
     needed, low, high = icc.size_for(0.6)
     assert low < 900 < high
     assert needed == pytest.approx(900, rel=0.1)
-    r = Curves("r", n, 0.4 / np.sqrt(1 + 150 / n), np.full(4, 0.003), 10**6)
+    r = Curves("r", np.c_[n, 0.4 / np.sqrt(1 + 150 / n), np.full(4, 0.003)], 10**6)
     assert r.value(1600)[0] == pytest.approx(0.4 / np.sqrt(1 + 150 / 1600), abs=0.02)
     assert np.isinf(r.size_for(0.7)).all()

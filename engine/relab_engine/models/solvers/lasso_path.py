@@ -12,7 +12,7 @@ from functools import lru_cache
 import numpy as np
 
 from relab_engine.arrays import Floats, Floats32, Ints
-from relab_engine.models.design import TILE, Design
+from relab_engine.models.design import Design
 from relab_engine.models.solvers.active_set import TOLERANCE, solve_stretch
 from relab_engine.models.solvers.compiled import kernel
 from relab_engine.models.solvers.layout import aligned_zeros, padded, transpose_into
@@ -23,31 +23,23 @@ _TRUSTED = 0.5  # the share of those that may enter before a stretch ends early
 
 
 class Edges:
-    """The centred training half, laid out for both of the lasso's needs."""
+    """The centred training half, with a row for each edge and a last one for the intercept."""
 
     def __init__(self, design: Design) -> None:
-        n_subjects, self.count = len(design.train), design.n_edges
-        # A row for each edge and a last one for the intercept: what working sets read.
-        self.rows = aligned_zeros(self.count + 1, padded(n_subjects))
-        self.rows[-1, :n_subjects] = 1
-        # Subjects x TILE pieces, which BLAS multiplies without first copying them.
-        self._tiles = aligned_zeros(-(-self.count // TILE), n_subjects, TILE)
+        self._n_subjects, self.count = len(design.train), design.n_edges
+        self.rows = aligned_zeros(self.count + 1, padded(self._n_subjects))
+        self.rows[-1, : self._n_subjects] = 1
+        self.norms = np.empty(self.count, np.float32)
         for edges, block in design.blocks():
             transpose_into(block, self.rows[edges])
-            for start in range(0, block.shape[1], TILE):
-                piece = block[:, start : start + TILE]
-                self._tiles[(edges.start + start) // TILE, :, : piece.shape[1]] = piece
-        self.norms = np.sqrt(np.vecdot(self.rows[:-1], self.rows[:-1]))
+            self.norms[edges] = np.sqrt(np.einsum("ij,ij->j", block, block))
 
     def products(self, vectors: Floats32) -> Floats32:
         """Each vector over the subjects, times every edge."""
-        n_tiles, n_subjects, _ = self._tiles.shape
-        products = np.empty((len(vectors), n_tiles, TILE), np.float32)
-        np.matmul(vectors[:, :n_subjects], self._tiles, out=products.swapaxes(0, 1))
-        return products.reshape(len(vectors), -1)
+        return vectors[:, : self._n_subjects] @ self.rows[:-1, : self._n_subjects].T
 
 
-edges_of = lru_cache(maxsize=1)(Edges)  # twice the size of the half, so only the last is kept
+edges_of = lru_cache(maxsize=1)(Edges)  # a copy of the half, so only the last is kept
 
 
 class Path:

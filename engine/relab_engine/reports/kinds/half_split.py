@@ -178,7 +178,7 @@ class HalfSplitReporter(Reporter):
         found = samples(self.rows(choice, metric=list(levels)), "metric", "condition", self.label)
         named = [Sample(levels[sample.row], sample.series, sample.values) for sample in found]
         return Distributions(
-            "Reliability by level",
+            "By level",
             METRICS[metric],
             "level",
             sorted(named, key=lambda s: list(levels.values()).index(s.row)),
@@ -194,7 +194,7 @@ class HalfSplitReporter(Reporter):
         nodes = self.run.nodes(choice["connectome"])
         names, networks = nodes["node"].tolist(), nodes["network"].tolist()
         return HeatMap.by_network(
-            "Split nearest the median ICC",
+            "Median split",
             "weight / RMS weight",
             self._halves(choice),
             names,
@@ -207,7 +207,7 @@ class HalfSplitReporter(Reporter):
         top = np.argsort(-np.abs(first), kind="stable")[:_RANKED_NODES]
         names = self.run.nodes(choice["connectome"])["node"].take(top).tolist()
         return Bars(
-            "Half 1's strongest nodes",
+            "Top in half 1",
             "summed weight / RMS weight",
             "node",
             names,

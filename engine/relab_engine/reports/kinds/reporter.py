@@ -35,7 +35,7 @@ class View:
 
 
 class Reporter(ABC):
-    key = "Mean ± SD over splits: a spread, not a confidence interval."  # to the headline
+    key = "Mean ± SD: the spread over splits."  # to the headline
 
     def __init__(self, run: Results) -> None:
         self.run, self.experiment = run, run.spec.experiment
@@ -95,11 +95,7 @@ class Reporter(ABC):
     def label(self, selector: str, value: Any) -> str:
         if selector == "sample_size" and value:
             return f"n = {value:,}"
-        return (
-            {"raw": "raw weights", "haufe": "Haufe maps"}[value]
-            if selector == "weights"
-            else str(value)
-        )
+        return {"raw": "raw", "haufe": "Haufe"}[value] if selector == "weights" else str(value)
 
     def rows(self, choice: Choice, table: pd.DataFrame | None = None, **more: Any) -> pd.DataFrame:
         table = self.results if table is None else table

@@ -99,13 +99,11 @@ class TargetNoiseReporter(Reporter):
 
     def _violins(self, choice: Choice) -> Distributions:
         rows = self._copies(choice)
-        rows["version"] = ["noisy copies" if copy else "measured" for copy in rows["copy"]]
-        found = samples(
-            rows,
-            "reliability",
-            "version",
-            lambda name, value: f"{value:.3g}" if name == "reliability" else value,
-        )
+        rows["level"] = [
+            f"{level:.3g}{' measured' * (not copy)}"
+            for level, copy in zip(rows["reliability"], rows["copy"], strict=True)
+        ]
+        found = samples(rows.assign(series="each copy's mean"), "level", "series", self.label)
         return Distributions(
-            "Spread over copies", METRICS.get(choice["metric"], ""), "reliability", found
+            "By reliability", METRICS.get(choice["metric"], ""), "reliability", found
         )

@@ -1,0 +1,31 @@
+"""Runs the demo study and saves the app's results screen as docs/screenshot.svg."""
+
+import asyncio
+import os
+import re
+import sys
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+sys.path.insert(0, str(ROOT))
+
+
+async def main() -> None:
+    from relab_tui.demo import DEMO_OUTPUT, demo_spec
+    from tests.tui.driver import driving
+
+    async with driving(demo_spec(), DEMO_OUTPUT, demo=True, size=(100, 36)) as user:
+        await user.see("finished", seconds=300)
+        await user.press("enter", "tab", "t")
+        svg = user.app.export_screenshot(title="relab --demo (synthetic data)")
+    # Without web fonts, the picture makes no request.
+    svg = re.sub(r"@font-face \{.*?\}", "", svg, flags=re.DOTALL)
+    (ROOT / "docs/screenshot.svg").write_text(svg.replace("Fira Code", "DejaVu Sans Mono, Menlo"))
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["XDG_STATE_HOME"] = folder
+        os.chdir(folder)
+        asyncio.run(main())
