@@ -53,7 +53,8 @@ def main():
             found = means[target, model, metric]
             errors = (found - mean) / (sd * (1 / 30 + 1 / 100) ** 0.5)
             print(
-                f"{target:12}{model:13}{metric:10}{found:6.3f} against {mean:.2f}: {errors:+.1f} standard errors"
+                f"{target:12}{model:13}{metric:10}{found:6.3f} against {mean:.2f}: "
+                f"{errors:+.1f} standard errors"
             )
 
 

@@ -30,7 +30,7 @@ def cohort(n_subjects=958, n_nodes=376, seed=1) -> Path:
     return folder
 
 
-def spec(folder: Path, **experiment) -> Path:
+def spec(folder: Path, name="benchmark", **experiment) -> Path:
     vectors = {
         "path": "fc.npy",
         "subjects": "subjects.txt",
@@ -42,8 +42,8 @@ def spec(folder: Path, **experiment) -> Path:
         "connectomes": {"fc": vectors},
         "experiment": {"targets": SCORES[:1], "confounds": CONFOUNDS} | experiment,
     }
-    (folder / "benchmark.toml").write_text(tomli_w.dumps(table))
-    return folder / "benchmark.toml"
+    (folder / f"{name}.toml").write_text(tomli_w.dumps(table))
+    return folder / f"{name}.toml"
 
 
 @dataclass
@@ -55,7 +55,10 @@ class Measured:
 
     def __str__(self):
         size = sum(path.stat().st_size for path in self.folder.rglob("*") if path.is_file())
-        return f"{self.seconds:.1f} s, {self.cpu_seconds:.0f} CPU s, {self.memory:.2f} GB, {size / 1e6:.0f} MB on disk"
+        return (
+            f"{self.seconds:.1f} s, {self.cpu_seconds:.0f} CPU s, {self.memory:.2f} GB, "
+            f"{size / 1e6:.0f} MB on disk"
+        )
 
 
 def batch(path: Path, workers=2, name="run") -> Measured:

@@ -176,7 +176,8 @@ def main():
         del values, matrix
         measured = batch(figure_2, name="figure2")
         print(
-            f"Figure 2: peers {peer_total:,.0f} CPU s; relab {measured}; {peer_total / measured.cpu_seconds:.1f}x"
+            f"Figure 2: peers {peer_total:,.0f} CPU s; relab {measured}; "
+            f"{peer_total / measured.cpu_seconds:.1f}x"
         )
 
 

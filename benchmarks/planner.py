@@ -45,8 +45,10 @@ def main():
         told = own.dropna()
         print(
             f"{metric:10} {len(own)} cases, {len(own) - len(told)} cannot tell; within 0.05 in "
-            f"{(own['error'].abs() <= 0.05).mean():.0%} of all; median error {told['error'].abs().median():.3f}, "
-            f"largest {told['error'].abs().max():.3f}, bias {told['error'].mean():+.3f}; in range {told['covered'].mean():.0%}"
+            f"{(own['error'].abs() <= 0.05).mean():.0%} of all; median error "
+            f"{told['error'].abs().median():.3f}, "
+            f"largest {told['error'].abs().max():.3f}, bias {told['error'].mean():+.3f}; in range "
+            f"{told['covered'].mean():.0%}"
         )
 
 

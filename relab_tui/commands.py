@@ -54,7 +54,8 @@ def check(path: Path, workers: int | None, local: bool) -> None:
     who = [f"{len(cohort.subjects):,} usable subjects in {len(cohort.kinship.sizes):,} families"]
     for reason, count in cohort.reasons():
         who.append(
-            f"{count:,} excluded, {reason}: {some((s for s, r in cohort.exclusions if r == reason), 5)}"
+            f"{count:,} excluded, {reason}: "
+            f"{some((s for s, r in cohort.exclusions if r == reason), 5)}"
         )
     for name, edges in cohort.edges.items():
         who.append(

@@ -54,6 +54,10 @@ class _Lines:
             return
         self._printed, line = now, f"{stage}: {done:,} of {total:,}" if total else stage
         if self._done_at_start < done < total:
-            line += f", {duration((total - done) * (now - self._began) / (done - self._done_at_start))} left"
+            line += (
+                ", "
+                f"{duration((total - done) * (now - self._began) / (done - self._done_at_start))} "
+                "left"
+            )
         with suppress(OSError):  # a full log must not end the run
             print(line, file=sys.stderr, flush=True)

@@ -13,7 +13,10 @@ def duration(seconds: float) -> str:
 
 
 def cost(seconds: float, memory: float, workers: int) -> str:
-    return f"about {duration(seconds)} and {memory / 1e9:.1f} GB with {workers} worker{'s' * (workers > 1)}"
+    return (
+        f"about {duration(seconds)} and {memory / 1e9:.1f} GB with {workers} "
+        f"worker{'s' * (workers > 1)}"
+    )
 
 
 def flowed(items: Iterable[Text], width: int) -> list[Text]:

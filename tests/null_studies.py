@@ -28,15 +28,13 @@ def rejections(target, relatives, confounds, seed, n_targets=10, **settings):
         own, shared = rng.normal(size=(2, n_targets, N_SUBJECTS))
         heritable = (own + shared[:, family]) / 2**0.5
         columns = {f"y{i}": TARGETS[target](z, 0.5 * age) for i, z in enumerate(heritable)}
+        study = {"models": ["ridge", "cpm_positive", "univariate", "fdr", "nbs"], "repeats": 40}
+        study |= {"sample_sizes": [200], "permutations": "auto", "nbs_permutations": 199}
         run = files.with_columns(age=age, **columns).run(
             cohort={"family": None if relatives else False},
             targets=list(columns),
             confounds=["age"] * confounds,
-            models=["ridge", "cpm_positive", "univariate", "fdr", "nbs"],
-            sample_sizes=[200],
-            permutations="auto",
-            nbs_permutations=199,
-            **{"repeats": 40} | settings,
+            **study | settings,
         )
         summary = run.table("summary")
         differences = run.table("comparisons").query("metric == 'r'")

@@ -1,4 +1,4 @@
-"""Slow, literal versions of the models, written from their definitions with scikit-learn and SciPy."""
+"""Slow, literal versions of the models, from their definitions, with scikit-learn and SciPy."""
 
 import warnings
 from dataclasses import dataclass

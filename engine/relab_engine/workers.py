@@ -22,6 +22,7 @@ Mapper = Callable[[Iterable[_Item]], Iterator[tuple[_Item, _Result]]]
 _ENVIRONMENT = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 # glibc then reuses the memory of large arrays, which saves a tenth of the time in page faults.
 _ENVIRONMENT |= {"MALLOC_MMAP_THRESHOLD_": str(2**26), "MALLOC_TRIM_THRESHOLD_": str(2**27)}
+_ENVIRONMENT["LOKY_MAX_MEMORY_LEAK_SIZE"] = str(2**60)  # mapped edges would pass for a leak
 _function: Callable[[Any], Any]  # set in each worker
 
 

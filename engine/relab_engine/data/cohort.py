@@ -99,7 +99,11 @@ class Screening:
             subjects, rows = connectomes.stored.subjects, self._inputs.rows[name]
             matched = {subject_key(subjects[row]) for row in rows[rows >= 0]}
             strangers |= {k: s for s in subjects if (k := subject_key(s)) not in matched}
-        return excluded + [(strangers[key], "not in the tables") for key in sorted(strangers)]
+        excluded += [(subject, "not selected by where") for subject in table.left_out.values()]
+        return excluded + [
+            (strangers[key], "not in the tables")
+            for key in sorted(strangers.keys() - table.left_out.keys())
+        ]
 
     def drop_gaps(self) -> dict[str, Ints]:
         """Excludes subjects who miss an edge that is kept. Returns the kept edges."""
@@ -122,7 +126,8 @@ class Screening:
             if len(kept[name]) < 3:
                 raise InputError(
                     f"Nearly every edge of {name} is missing in over {limit:.0%} of subjects. "
-                    "Raise edge_missing_limit under [cohort], or remove the subjects with most gaps.",
+                    "Raise edge_missing_limit under [cohort], or remove "
+                    "the subjects with most gaps.",
                     ("cohort", "edge_missing_limit"),
                 )
         if (lost := candidates.sum() - self.usable.sum()) > _MOST_LOST_TO_GAPS * candidates.sum():
@@ -155,7 +160,8 @@ def select_cohort(inputs: Inputs, experiment: Experiment, cases_per_target: bool
         why = Counter(reason for reason in screening.reasons if reason).most_common()
         raise InputError(
             f"Only {len(rows)} subjects are usable, and a study needs {FEWEST_SUBJECTS}. "
-            f"Excluded: {some((f'{count:,} with {reason}' for reason, count in why), 5) or 'none'}.",
+            "Excluded: "
+            f"{some((f'{count:,} with {reason}' for reason, count in why), 5) or 'none'}.",
             ("experiment", "targets"),
         )
     coded = [_coded(column, rows) for column in confounds]
@@ -218,11 +224,13 @@ def _target(name: str, column: Column, values: Floats, confounds: list[Confound]
     distinct = np.unique(values[cases])
     if len(distinct) < 2 or len(cases) < FEWEST_SUBJECTS:
         raise InputError(
-            f"Target '{name}' has {len(distinct)} distinct values in {len(cases):,} usable subjects: too few."
+            f"Target '{name}' has {len(distinct)} distinct values in "
+            f"{len(cases):,} usable subjects: too few."
         )
     if len(distinct) > 2 and column.kind == "category":
         raise InputError(
-            f"Target '{name}' has {len(distinct):,} categories ({some(map(column.label, distinct))}), "
+            f"Target '{name}' has {len(distinct):,} categories "
+            f"({some(map(column.label, distinct))}), "
             "but a target is numeric or binary. For binned ages, use the exact age (in HCP, "
             "Age_in_Yrs of the restricted table)."
         )
@@ -234,7 +242,8 @@ def _target(name: str, column: Column, values: Floats, confounds: list[Confound]
     for confound in own:
         if confound.categorical and (levels := len(np.unique(confound.values))) > len(values) / 4:
             raise InputError(
-                f"Confound '{confound.name}' has {levels:,} categories in {len(values):,} subjects, "
+                f"Confound '{confound.name}' has {levels:,} categories "
+                f"in {len(values):,} subjects, "
                 "which is too many to fit.",
                 ("experiment", "confounds"),
             )

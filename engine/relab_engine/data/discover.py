@@ -29,9 +29,13 @@ _PTN = re.compile(r"(?:.*/)?[^/]*_d(\d+)_ts2/netmats1\.txt")
 _ID = re.compile(r"(?<=sub-)[A-Za-z0-9]+|(?<![A-Za-z0-9])\d{3,}(?![A-Za-z0-9])")
 _RUN = re.compile(r"(?<=REST)\d_(?:LR|RL|AP|PA)")
 _PER_SUBJECT = (
-    r"(?<!partial)(conmat|relmat)\.tsv$", r"\.pconn\.nii$", r"\.ptseries\.nii$", r"REST.*\.dtseries\.nii$",
-    r"\.dtseries\.nii$", r"(?<!Regressors)\.(1D|txt|csv|tsv|npy|mat)$",
-)  # fmt: skip
+    r"(?<!partial)(conmat|relmat)\.tsv$",
+    r"\.pconn\.nii$",
+    r"\.ptseries\.nii$",
+    r"REST.*\.dtseries\.nii$",
+    r"\.dtseries\.nii$",
+    r"(?<!Regressors)\.(1D|txt|csv|tsv|npy|mat)$",
+)
 
 
 def propose(folder: Path) -> dict[str, Any]:

@@ -19,7 +19,8 @@ def read_measurements(table: SubjectTable, experiment: Retest) -> dict[str, Floa
     for name in experiment.retest_columns:
         if plain_name(name) not in map(plain_name, experiment.targets):
             raise InputError(
-                f"retest_columns names '{name}', which is no target. {suggest(name, experiment.targets)}"
+                f"retest_columns names '{name}', which is no target. "
+                f"{suggest(name, experiment.targets)}"
             )
     second = _second_table(table, experiment) if experiment.retest_table else table
     row_of = {key: row for row, key in enumerate(second.keys)}
@@ -29,7 +30,8 @@ def read_measurements(table: SubjectTable, experiment: Retest) -> dict[str, Floa
         later = paired.get(plain_name(name), [name] * (second is not table))
         if not later:
             raise InputError(
-                f"Target '{name}' has no second measurement. Set retest_table, or list it in retest_columns."
+                f"Target '{name}' has no second measurement. Set retest_table, "
+                "or list it in retest_columns."
             )
         occasions = [
             _numbers(table, name),
@@ -38,7 +40,8 @@ def read_measurements(table: SubjectTable, experiment: Retest) -> dict[str, Floa
         measurements[name] = values = np.column_stack(occasions)
         if (count := np.isfinite(values).all(axis=1).sum()) < _FEWEST_RETESTED:
             raise InputError(
-                f"Only {count} subjects have every measurement of '{name}'. Check the retest's IDs and columns."
+                f"Only {count} subjects have every measurement of '{name}'. "
+                "Check the retest's IDs and columns."
             )
     return measurements
 

@@ -9,6 +9,8 @@ from relab_engine.arrays import Floats, Floats32
 from relab_engine.models.design import WIDE_BLOCK, Design
 from relab_engine.models.solvers.compiled import kernel
 
+_MOST_ROWS = 1500  # beyond it, the products of both halves take more room than the maps
+
 
 @dataclass(frozen=True, eq=False)
 class Combination:
@@ -76,7 +78,8 @@ def agreement(first: Maps, second: Maps) -> Agreement:
     if isinstance(first, Combination) and isinstance(second, Combination):
         design = first.design
         stored = design.products is not None and not first.standardised
-        if stored or len(first) > len(design.train) / 2:
+        n_train = len(design.train)
+        if n_train <= min(_MOST_ROWS, design.n_edges) and (stored or len(first) > n_train / 2):
             return _through_products(first, second)
     first, second = written_out(first), written_out(second)
     return Agreement(first.shape[1], *_sums(first, second))

@@ -17,7 +17,10 @@ def audit(run: Results) -> pd.DataFrame:
             f"{sample['subjects']:,} in {sample['families']:,} families ({sample['family_origin']})"
         )
         rows.append(("Subjects analysed", "", sample["subjects"], text))
-        text = f"{sample['family_overlap']:,} families on both sides, over {sample['splits']:,} training sets"
+        text = (
+            f"{sample['family_overlap']:,} families on both sides, over "
+            f"{sample['splits']:,} training sets"
+        )
         rows.append(("Family overlap", "", sample["family_overlap"], text))
     rows += [
         ("Subjects excluded", f["reason"], f["subjects"], f"{f['subjects']:,}")

@@ -7,15 +7,23 @@ from relab_engine.reports.kinds.reporter import Reporter
 _MODELS = {
     "ridge": "ridge regression",
     "lasso": "the lasso",
-    "kernel_ridge": "ridge regression on each subject's Pearson similarity to the training subjects",
+    "kernel_ridge": (
+        "ridge regression on each subject's Pearson similarity to the training subjects"
+    ),
     "kernel_ridge_dual": "kernel ridge regression with a Pearson kernel",
     "cpm_positive": "connectome-based predictive modelling (Shen et al. 2017) on positive edges",
     "cpm_negative": "connectome-based predictive modelling (Shen et al. 2017) on negative edges",
     "svr": "linear support vector regression with a heuristic C",
     "svr_squared": "linear support vector regression with squared loss and a heuristic C",
     "univariate": "each edge's t statistic in a linear model with the confounds",
-    "fdr": "edge-wise tests at a false discovery rate of 5% (Benjamini & Hochberg 1995), with errors clustered by family where a half held relatives",
-    "nbs": "the network-based statistic (Zalesky et al. 2010) at |t| > {nbs_threshold:g} with {nbs_permutations:,} permutations",
+    "fdr": (
+        "edge-wise tests at a false discovery rate of 5% (Benjamini & Hochberg 1995), with "
+        "errors clustered by family where a half held relatives"
+    ),
+    "nbs": (
+        "the network-based statistic (Zalesky et al. 2010) at |t| > {nbs_threshold:g} with "
+        "{nbs_permutations:,} permutations"
+    ),
 }
 _STANDARDIZE = {
     "subjects": "Each subject's edges were z-scored.",
@@ -23,13 +31,24 @@ _STANDARDIZE = {
     "both": "Each subject's edges were z-scored, and then each edge within the training set.",
 }
 _REFERENCES = {
-    "Benjamini & Hochberg": "Benjamini Y, Hochberg Y (1995). Journal of the Royal Statistical Society B 57, 289-300.",
-    "Gell et al.": "Gell M, et al. (2024). How measurement noise limits the accuracy of brain-behaviour predictions. Nature Communications 15, 10678.",
+    "Benjamini & Hochberg": (
+        "Benjamini Y, Hochberg Y (1995). Journal of the Royal Statistical Society B 57, 289-300."
+    ),
+    "Gell et al.": (
+        "Gell M, et al. (2024). How measurement noise limits the accuracy of brain-behaviour "
+        "predictions. Nature Communications 15, 10678."
+    ),
     "Haufe et al.": "Haufe S, et al. (2014). NeuroImage 87, 96-110.",
-    "Meinshausen et al.": "Meinshausen N, Meier L, Bühlmann P (2009). Journal of the American Statistical Association 104, 1671-1681.",
+    "Meinshausen et al.": (
+        "Meinshausen N, Meier L, Bühlmann P (2009). Journal of the American Statistical "
+        "Association 104, 1671-1681."
+    ),
     "Shen et al.": "Shen X, et al. (2017). Nature Protocols 12, 506-518.",
     "Shrout & Fleiss": "Shrout PE, Fleiss JL (1979). Psychological Bulletin 86, 420-428.",
-    "Tian & Zalesky": "Tian Y, Zalesky A (2021). Machine learning prediction of cognition from functional connectivity: Are feature weights reliable? NeuroImage 245, 118648.",
+    "Tian & Zalesky": (
+        "Tian Y, Zalesky A (2021). Machine learning prediction of cognition from functional "
+        "connectivity: Are feature weights reliable? NeuroImage 245, 118648."
+    ),
     "Zalesky et al.": "Zalesky A, Fornito A, Bullmore ET (2010). NeuroImage 53, 1197-1207.",
 }
 
@@ -50,14 +69,19 @@ def methods(reporter: Reporter) -> tuple[str, list[str]]:
             + "."
         )
     for source in run.records("connectomes"):
-        dropped = f", after dropping {source['dropped']:,} that were missing in over {run.spec.cohort.edge_missing_limit:.0%} of subjects"
+        dropped = (
+            f", after dropping {source['dropped']:,} that were missing in over "
+            f"{run.spec.cohort.edge_missing_limit:.0%} of subjects"
+        )
         sentences.append(
-            f"Connectivity ({source['connectome']}) had {source['edges']:,} edges{dropped * bool(source['dropped'])}."
+            f"Connectivity ({source['connectome']}) had {source['edges']:,} "
+            f"edges{dropped * bool(source['dropped'])}."
         )
     binary = [row["target"] for row in run.records("targets") if row["positive"]]
     models = (_MODELS.get(name, name).format(**dict(experiment)) for name in experiment.models)
     sentences.append(
-        f"The targets were {some(experiment.targets, 100)}, and the models were {'; '.join(models)}."
+        f"The targets were {some(experiment.targets, 100)}, and the "
+        f"models were {'; '.join(models)}."
     )
     if binary and any(
         MODELS[name].costs_like in ("ridge", "lasso") and "svr" not in name
@@ -79,7 +103,8 @@ def methods(reporter: Reporter) -> tuple[str, list[str]]:
         clauses = [f"from {what} for continuous targets"] * (len(binary) < len(experiment.targets))
         clauses += [f"from {of_binary} for binary targets"] * bool(binary)
         sentences.append(
-            f"Confounds ({some(experiment.confounds, 100)}; never the target itself) were fitted on each "
+            f"Confounds ({some(experiment.confounds, 100)}; never the "
+            "target itself) were fitted on each "
             f"training set, and removed {', and '.join(clauses)}."
         )
     sentences.append(_STANDARDIZE.get(experiment.standardize, ""))
@@ -92,7 +117,8 @@ def methods(reporter: Reporter) -> tuple[str, list[str]]:
         )
         grid = "the published grid" if published else "100 values"
         sentences.append(
-            f"Penalties and thresholds were tuned over {grid} by {inner} cross-validation within each training set."
+            f"Penalties and thresholds were tuned over {grid} by {inner} "
+            "cross-validation within each training set."
         )
     sentences += [
         reporter.design(),

@@ -67,7 +67,10 @@ def sentences(reporter: Reporter, choice: Choice | None = None) -> list[str]:
     choice = choice or {"model": run.spec.experiment.models[0]}
     unit = "per half" if run.spec.experiment.kind == "half_split" else "in training"
     for row in reporter.rows(choice, run.table("planner")).to_dict("records"):
-        goal = f"{reporter.subject_of(row, with_size=False)}: {METRICS[row['metric']]} of {row['goal']:g}"
+        goal = (
+            f"{reporter.subject_of(row, with_size=False)}: "
+            f"{METRICS[row['metric']]} of {row['goal']:g}"
+        )
         if row["answer"] == "out of reach":
             lines.append(f"{goal} is out of reach, even with {_FURTHEST} times the subjects.")
         elif row["answer"] == "cannot tell":
@@ -80,7 +83,8 @@ def sentences(reporter: Reporter, choice: Choice | None = None) -> list[str]:
         else:
             high = "no upper limit" if np.isnan(row["high"]) else f"{row['high']:,.0f}"
             lines.append(
-                f"{goal} needs about {row['needed']:,.0f} subjects {unit} ({row['low']:,.0f} to {high}; {row['answer']})."
+                f"{goal} needs about {row['needed']:,.0f} subjects {unit} ({row['low']:,.0f} "
+                f"to {high}; {row['answer']})."
             )
     weighed = reporter.rows({"metric": "r"} | choice, run.table("planner_options"))
     for _, own in weighed[
@@ -88,8 +92,10 @@ def sentences(reporter: Reporter, choice: Choice | None = None) -> list[str]:
     ].groupby(_KEYS, sort=False):
         row, (now, more, better) = own.to_dict("records")[0], map(number, own["expected"])
         lines.append(
-            f"{reporter.subject_of(row, with_size=False)}: {METRICS[row['metric']]} of {now} would be {more} with twice the "
-            f"subjects, or {better} with two measurements each (extrapolated; reliability {row['reliability']:g}{' assumed' * bool(row['assumed'])})."
+            f"{reporter.subject_of(row, with_size=False)}: {METRICS[row['metric']]} of {now} "
+            f"would be {more} with twice the "
+            f"subjects, or {better} with two measurements each (extrapolated; reliability "
+            f"{row['reliability']:g}{' assumed' * bool(row['assumed'])})."
         )
     return lines
 

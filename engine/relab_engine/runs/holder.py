@@ -29,7 +29,8 @@ def holding(folder: RunFolder, patience: float = 0.5) -> Iterator[None]:
             time.sleep(_RETRY)
         if not taken:
             raise InputError(
-                f"{folder.path} is being run by another process, on {folder.status().host or 'this machine'}. "
+                f"{folder.path} is being run by another process, on "
+                f"{folder.status().host or 'this machine'}. "
                 f"Wait for it, or watch or cancel it with: relab {folder.path}"
             )
         stop = threading.Event()

@@ -75,7 +75,10 @@ def _differences(old: dict[str, Any], new: dict[str, Any], prefix: str = "") -> 
         if isinstance(before, dict) and isinstance(now, dict):
             yield from _differences(before, now, f"{prefix}{key}.")
         elif isinstance(before, dict) or isinstance(now, dict):
-            yield f"{prefix}{key} was {'added' if before is None else 'removed' if now is None else 'changed'}"
+            yield (
+                f"{prefix}{key} was "
+                f"{'added' if before is None else 'removed' if now is None else 'changed'}"
+            )
         elif before != now:
             yield f"{prefix}{key} from {json.dumps(before)} to {json.dumps(now)}".replace(
                 "null", "unset"

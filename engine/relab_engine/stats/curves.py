@@ -40,7 +40,7 @@ class Curves:
     def __init__(
         self, metric: str, points: Floats, n_subjects: int, like: "Curves | None" = None
     ) -> None:
-        """`points` has a row for each size: n, the mean and its error. `like` lends its midpoint."""
+        """`points` has rows of n, the mean and its error. `like` lends its midpoint."""
         shape = SHAPES[metric]
         self._root, self._is_r = shape.root, metric == "r"
         self._luck = _COHORT_LUCK / np.sqrt(n_subjects)

@@ -56,7 +56,10 @@ class HalfSplitStudy(Study[HalfSplit]):
         for name, edges in self.cohort.edges.items():
             if "nbs" in self.experiment.models and edges.nodes is None:
                 raise InputError(
-                    f"nbs needs to know which edges share a node. Under [connectomes.{name}], {NEEDS_EDGE_ORDER}.",
+                    (
+                        "nbs needs to know which edges share a node. Under "
+                        f"[connectomes.{name}], {NEEDS_EDGE_ORDER}."
+                    ),
                     ("connectomes", name, "edge_order"),
                 )
         sizes = self.checked_sizes(self.experiment.sample_sizes)

@@ -17,7 +17,10 @@ def baselines(experiment: Noisy) -> dict[str, float]:
     for name in experiment.baseline_reliability:
         if plain_name(name) not in spelling:
             raise InputError(
-                f"baseline_reliability names '{name}', which is no target. {suggest(name, experiment.targets)}",
+                (
+                    f"baseline_reliability names '{name}', which is no target. "
+                    f"{suggest(name, experiment.targets)}"
+                ),
                 ("experiment", "baseline_reliability"),
             )
     given = {

@@ -156,7 +156,8 @@ class Study(ABC, Generic[_Experiment]):
         folds = self.inner_folds(train, labels, *purpose)
         if len(train) - np.bincount(folds).max() < _FEWEST_IN_TRAINING:
             raise InputError(
-                f"A training set of {len(train)} subjects in {folds.max() + 1} families or folds is "
+                f"A training set of {len(train)} subjects in {folds.max() + 1} "
+                "families or folds is "
                 "too small to tune on. Use a larger sample or more inner_folds, and check that the "
                 "family column holds families.",
                 ("experiment", "inner_folds"),
@@ -165,8 +166,10 @@ class Study(ABC, Generic[_Experiment]):
             if not reached:
                 ones, cases = int(np.nansum(target.values)), int(np.isfinite(target.values).sum())
                 raise InputError(
-                    f"Target '{target.name}' has a class too rare for training sets of {len(train):,}: "
-                    f"{min(ones, cases - ones):,} of {cases:,} subjects. Some would hold none of it. "
+                    f"Target '{target.name}' has a class too rare for training "
+                    f"sets of {len(train):,}: "
+                    f"{min(ones, cases - ones):,} of {cases:,} subjects. "
+                    "Some would hold none of it. "
                     "Use a larger sample, or another target.",
                     ("experiment", "targets"),
                 )
@@ -194,7 +197,8 @@ class Study(ABC, Generic[_Experiment]):
         largest, n_subjects = largest_sample(self.cohort.kinship), len(self.cohort.subjects)
         if max(sizes, default=0) > largest:
             raise InputError(
-                f"sample_sizes: {max(sizes):,} is more than the cohort allows. It has {n_subjects:,} "
+                f"sample_sizes: {max(sizes):,} is more than the cohort "
+                f"allows. It has {n_subjects:,} "
                 f"usable subjects, and halves that keep families whole hold {largest:,} together. "
                 "A size counts both halves.",
                 ("experiment", "sample_sizes"),

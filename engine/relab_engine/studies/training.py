@@ -1,4 +1,4 @@
-"""One training set and its test set: from raw targets to a model's problem, and back to accuracy."""
+"""One split: from raw targets to a model's problem, and back to accuracy."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -72,7 +72,7 @@ class Training:
         folds: Ints | None = None,
         inference: Inference | None = None,
     ) -> "Trial":
-        """`values` has a row for each target, over the cohort. Some rows' training part is shuffled."""
+        """`values` has a row for each target, over the cohort. `shuffles` is by row."""
         train, test = values[:, self._raw.train], values[:, self._raw.test]
         residualise = not self.binary and self._experiment.confounds_from != "edges"
         if residualise:

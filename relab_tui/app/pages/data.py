@@ -20,7 +20,7 @@ from relab_tui.app.widgets.label import Label, tabs
 
 
 class Files(Page):
-    """How the files were read, above the keys that decide it. Change a key to read them another way."""
+    """How the files were read, above the keys that decide it. Change one to read them anew."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("a", "add", "add connectomes", tooltip="Add a set of connectomes"),

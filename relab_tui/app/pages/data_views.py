@@ -306,7 +306,7 @@ class Connectome(DataView):
 
 
 class Excluded(DataView):
-    """Who is left out, and the first reason why. Targets and confounds add to it once they are set."""
+    """Who is left out, and the first reason why. Targets and confounds add to it."""
 
     BINDINGS: ClassVar[list[BindingType]] = [_FILTER]
     title = "Excluded"

@@ -42,7 +42,10 @@ class ExperimentPage(Page):
         self.form.refill()
         if plan := workspace.plan:
             cohort, estimate = plan.study.cohort, plan.estimate
-            sample = f"{len(cohort.subjects):,} usable subjects in {len(cohort.kinship.sizes):,} families, {len(cohort.exclusions):,} excluded"
+            sample = (
+                f"{len(cohort.subjects):,} usable subjects in {len(cohort.kinship.sizes):,} "
+                f"families, {len(cohort.exclusions):,} excluded"
+            )
             ready = f"Ready: {cost(estimate.seconds, estimate.memory, estimate.workers)}"
             self._outlook.say("\n".join([sample, *plan.study.describe()[1:2], ready]))
         elif any(key[0] in DATA_TABLES for key in workspace.problems):

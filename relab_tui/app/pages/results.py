@@ -50,8 +50,9 @@ class _Contents:
 
 
 class ResultsPage(Page):
-    """The verdict, the summary and the charts. ICC is how well the weights of two independent halves
-    agree: below 0.4 is poor. "Not established" means that the test could not tell it from chance."""
+    """The verdict, the summary and the charts. ICC is how well the weights of two independent
+    halves agree: below 0.4 is poor. "Not established" means that the test could not tell a result
+    from chance."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("tab,right_square_bracket", "view(1)", "view", tooltip="Next view of the results"),
@@ -197,7 +198,7 @@ class ResultsPage(Page):
         self._verdict.say(self._whole_sentences(contents.verdict))
         place = contents.views.index(self._view) if self._view in contents.views else 0
         self._tabs.say(tabs(contents.views, place, self.app.size.width))
-        self._captions.say("   │   ".join(contents.captions), "dim")
+        self._captions.say(" │ ".join(contents.captions), "dim")
         for place, (grid, plot) in enumerate(zip(self.grids, self.plots, strict=True)):
             grid.display, plot.display = place < len(contents.tables), place < len(contents.charts)
             if grid.display:

@@ -77,12 +77,18 @@ class RunsPage(Page):
         def chart() -> tuple[Any, dict[str, list[Any]]]:
             if status.state == "failed":
                 return (
-                    f"This run failed:\n\n{folder.error()}\n\nr resumes it, and n edits a copy of its spec.",
+                    (
+                        f"This run failed:\n\n{folder.error()}\n\nr resumes it, "
+                        "and n edits a copy of its spec."
+                    ),
                     {},
                 )
             if not folder.is_run or not (read := readings.of(folder.path))[0].rows.units:
                 return (
-                    "No split has finished yet. (A first run also compiles, for about half a minute.)",
+                    (
+                        "No split has finished yet. (A first run also compiles, "
+                        "for about half a minute.)"
+                    ),
                     {},
                 )
             reporter = read[1]

@@ -88,9 +88,11 @@ class _List(Dialog[_Answer]):
     """A line to type in, above a list that follows it."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("down", "move(1)"), Binding("up", "move(-1)"),
-        Binding("pagedown", "move(10)", priority=True), Binding("pageup", "move(-10)", priority=True),
-    ]  # fmt: skip
+        Binding("down", "move(1)"),
+        Binding("up", "move(-1)"),
+        Binding("pagedown", "move(10)", priority=True),
+        Binding("pageup", "move(-10)", priority=True),
+    ]
 
     def __init__(self, title: str, hint: str, line: Line) -> None:
         super().__init__()
@@ -184,7 +186,7 @@ class Picker(_List[list[str]]):
 
 
 class FilePicker(_List[Path]):
-    """Lists what completes the path. Enter on a folder opens it; the first row is the path as typed."""
+    """Lists what completes the path. The first row is the path as typed."""
 
     def __init__(self, title: str, start: Path) -> None:
         line = Line(os.path.join(start, "") if start.is_dir() else str(start))  # noqa: PTH118

@@ -1,4 +1,4 @@
-"""Public data: ABIDE (Di Martino et al. 2014; Craddock et al. 2013), and CIFTI files from the HCP."""
+"""Public data: ABIDE (Di Martino et al. 2014; Craddock et al. 2013), and HCP CIFTI files."""
 
 import nibabel as nib
 import numpy as np

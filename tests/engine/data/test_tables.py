@@ -43,7 +43,10 @@ FORMS = {
     "header again": CLEAN + CLEAN,
     "row index": ",Subject,Größe,sex\n0,3,1.5,M\n1,1,-2.25,F\n2,2,,F\n",
     "bids": "participant_id\tGröße\tsex\nsub-03\t1.5\tM\nsub-01\t-2.25\tF\nsub-02\tn/a\tF\n",
-    "nda": "src_subject_id\tGröße\tsex\nSubject ID how it is defined\tHeight in m\tSex at birth\n3\t1.5\tM\n1\t-2.25\tF\n2\t\tF\n",
+    "nda": (
+        "src_subject_id\tGröße\tsex\nSubject ID how it is defined\tHeight in m\tSex at "
+        "birth\n3\t1.5\tM\n1\t-2.25\tF\n2\t\tF\n"
+    ),
     "biobank": CLEAN.replace("Subject", "f.eid"),
     ".xlsx": lambda path: frame().to_excel(path, index=False, startrow=2),
     ".parquet": lambda path: frame().set_index("Subject").to_parquet(path),
@@ -75,7 +78,7 @@ def test_filters_and_missing_codes_by_column(tmp_path):
     table = load(tmp_path, text, where={"eventname": "base"}, missing={"a": [999]})
     assert np.isnan(table.column("a").values).all()
     assert table.column("b").values.tolist() == [999, 5]
-    with pytest.raises(InputError, match='where = { "eventname" = "base" }'):
+    with pytest.raises(InputError, match=r'where = \{ "eventname" = "base" \}'):
         load(tmp_path, text)
 
 
@@ -125,7 +128,10 @@ def test_unreadable_tables(tmp_path, content, message):
 
 
 def test_families_link_through_either_parent(tmp_path):
-    text = "Subject,Mother ID,Father ID,ZygositySR,ZygosityGT\n1,a,x,MZ,DZ\n2,b,x,MZ, \n3,b,y,NotTwin,\n4,c,z,NotMZ,\n5,,,,\n"
+    text = (
+        "Subject,Mother ID,Father ID,ZygositySR,ZygosityGT\n1,a,x,MZ,DZ\n2,b,x,MZ, "
+        "\n3,b,y,NotTwin,\n4,c,z,NotMZ,\n5,,,,\n"
+    )
     families = read_families(load(tmp_path, text))
     assert len(set(families.labels[:3])) == 1
     assert families.labels[3] not in families.labels[:3]
@@ -161,3 +167,14 @@ def test_missing_edges_and_subjects(files):
     np.save(files / "fc.npy", files.edges)
     with pytest.raises(InputError, match="edge_missing_limit"):
         files.plan()
+
+
+def test_a_filter_on_one_table_holds_for_all(files):
+    passed = np.arange(140) % 2
+    pd.DataFrame({"id": files.ids, "qc": passed}).iloc[10:].to_csv(files / "qc.csv", index=False)
+    tables = ["unrestricted.csv", "restricted.csv", "qc.csv"]
+    cohort = files.plan(
+        cohort={"tables": tables, "where": {"qc": 1}}, sample_sizes=[40]
+    ).study.cohort
+    assert set(cohort.subjects) == set(files.ids[11::2])
+    assert cohort.reasons() == [("not selected by where", 75)]

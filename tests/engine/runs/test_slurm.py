@@ -46,7 +46,7 @@ def test_cancelled_jobs_are_taken_up_again(files):
     assert not [
         path for path in (folder.private / "slurm").iterdir() if path.stat().st_mode & 0o077
     ]
-    # Three arrays, each with its last job: the first, the resumed one, and what was cancelled of it.
+    # Three arrays, each with its last job: the first, the resumed one, and its cancelled part.
     assert len(list((folder.private / "slurm").glob("*_submission.sh"))) == 6
 
 

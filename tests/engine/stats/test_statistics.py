@@ -72,7 +72,7 @@ def test_multi_split_p():
 
 
 def test_t_tests():
-    a, b = np.random.default_rng(0).normal(size=(2, 30)) + [[0.3], [0]]
+    a, b = np.random.default_rng(0).normal(size=(2, 30)) + np.array([[0.3], [0]])
     assert significance.published_t_test_p(a, b) == pytest.approx(
         stats.ttest_ind(a, b, alternative="greater").pvalue
     )

@@ -64,7 +64,8 @@ def convert_stack(spec: ConnectomeSpec, n_ids: int | None, id_name: str) -> Iter
     if suffix in (".nii", ".gz", ".pkl", ".pickle", *WORKBOOKS):
         raise InputError(
             f"{path}: not a type of file that holds a whole cohort's connectomes. For a file per "
-            "subject, put {subject} in the path. (Mnet files are group means; pickles are never read.)"
+            "subject, put {subject} in the path. (Mnet files are group "
+            "means; pickles are never read.)"
         )
     if suffix in arrays.SUFFIXES:
         array, ids = arrays.read_array(path, spec.variable)

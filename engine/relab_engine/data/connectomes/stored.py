@@ -107,6 +107,7 @@ def _convert_stack(
         if f"{key}:end" not in store.rows:
             count = 0
             for count, converted in enumerate(stacks.convert_stack(spec, n_ids, id_name), 1):
+                limits.check(Path(spec.path), "subjects", count, limits.SUBJECTS)
                 if f"{key}:{count}" not in store.rows:
                     store.add(f"{key}:{count}", converted)
                 progress("Converting", count, max(count, n_ids or 0))
@@ -123,7 +124,8 @@ def _checked_ids(
     ids = own if listed is None else listed
     if ids is None:
         raise InputError(
-            f'{spec.path} holds no subject IDs. List them in row order in a file, and set subjects = "FILE".'
+            f"{spec.path} holds no subject IDs. List them in row order in a "
+            'file, and set subjects = "FILE".'
         )
     if len(ids) != n_rows:
         raise InputError(

@@ -79,9 +79,7 @@ def _linked(parent_columns: list[list[str]]) -> list[str]:
 
 
 def _study_of_twins(table: SubjectTable) -> str | None:
-    if any(key.startswith("ndarinv") for key in table.keys) and (
-        table.find("eventname", "site_id_l") or not table.find("subjectkey")
-    ):
+    if any(key.startswith("ndarinv") for key in table.keys):
         return "ABCD"
     age = table.find("Age")
     binned = age and {"22-25", "26-30", "31-35"} & set(table.text(age).unique().to_pylist())

@@ -1,6 +1,6 @@
 """The subject tables, filtered and joined by ID."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -25,6 +25,7 @@ class Source:
     id_place: int
     rows: dict[str, int]  # by subject key
     notes: list[str]
+    left_out: dict[str, int] = field(default_factory=dict)  # rows that `where` does not select
 
     @cached_property
     def decimal(self) -> str | None:
@@ -33,15 +34,25 @@ class Source:
 
 
 class SubjectTable:
-    """Everyone who is in any table, sorted by ID."""
+    """Everyone who is in any table and passes `where`, sorted by ID."""
 
     def __init__(self, spec: CohortSpec, sources: list[Source]) -> None:
         self.spec, self.sources = spec, sources
         spellings: dict[str, str] = {}
         for source in reversed(sources):
             ids = source.cells.columns[source.id_place].to_pylist()
-            spellings |= {key: ids[row] for key, row in source.rows.items()}
-        self.keys = sorted(spellings, key=key_order)
+            spellings |= {key: ids[row] for key, row in (source.left_out | source.rows).items()}
+        selected = set(spellings)
+        for (
+            name
+        ) in spec.where:  # a filter holds for every table, not only for those with its column
+            selected &= {k for s in sources if s.cells.find([name]) is not None for k in s.rows}
+        if not selected:
+            raise InputError("No subject passes every filter in where.", ("cohort", "where"))
+        self.keys = sorted(selected, key=key_order)
+        self.left_out = {
+            key: spellings[key] for key in sorted(spellings.keys() - selected, key=key_order)
+        }
         self.ids = [spellings[key] for key in self.keys]
         self.id_name = sources[0].cells.names[sources[0].id_place]
         self._rows = [pa.array([s.rows.get(key) for key in self.keys], pa.int64()) for s in sources]
@@ -149,7 +160,7 @@ def _one_row_each(cells: Cells, id_place: int | None, spec: CohortSpec) -> Sourc
         )
     id_name, ids = plain_name(cells.names[id_place]), cells.columns[id_place].to_pylist()
     wanted, notes = np.ones(len(ids), bool), []
-    if id_name in ("src_subject_id", "subjectkey") and ids[0].count(" ") > 1:
+    if described := id_name in ("src_subject_id", "subjectkey") and ids[0].count(" ") > 1:
         wanted[0] = False
         notes.append("description row skipped")
     for name, values in spec.where.items():
@@ -175,7 +186,9 @@ def _one_row_each(cells: Cells, id_place: int | None, spec: CohortSpec) -> Sourc
         notes.append(f"{len(repeats):,} repeated rows merged")
     if nameless:
         notes.append(f"{nameless:,} rows without an ID skipped")
-    return Source(cells, id_place, rows, notes)
+    left_out = {subject_key(ids[row]): row for row in np.flatnonzero(~wanted).tolist()[described:]}
+    left_out.pop("", None)
+    return Source(cells, id_place, rows, notes, left_out)
 
 
 def _matches(cells: Cells, place: int, values: list[Code | bool]) -> np.ndarray:

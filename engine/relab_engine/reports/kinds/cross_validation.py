@@ -12,7 +12,6 @@ from relab_engine.reports.kinds.reporter import (
     grade,
     resampling_words,
     samples,
-    wide,
 )
 from relab_engine.reports.results import KEY, METRICS, matching
 from relab_engine.spec.experiments import CrossValidation
@@ -27,16 +26,15 @@ class CrossValidationReporter(Reporter):
     def label(self, selector: str, value: Any) -> str:
         if selector in ("metric", "scheme"):
             return _NAMES.get(value, str(value).replace("_", "-"))
-        in_halves = selector == "sample_size" and value and self.experiment.scope == "halves"
-        return super().label(selector, value) + (f" ({value // 2:,} per half)" if in_halves else "")
+        return super().label(selector, value)
 
     def headline(self) -> pd.DataFrame:
         summary = self.run.table("summary")
         if self.experiment.scope == "halves":
-            return wide(summary, [*KEY, "scheme"], ["r", "icc_within", "icc"])
+            return self.wide(summary, [*KEY, "scheme"], ["r", "icc_within", "icc"])
         timings = self.run.table("timings")
         seconds = [f"{value:.3g}" for value in timings["median_seconds"]]
-        return wide(summary, KEY, ["r", "r2", "mae", "auc"]).assign(**{"s per fit": seconds})
+        return self.wide(summary, KEY, ["r", "r2", "mae", "auc"]).assign(**{"s per fit": seconds})
 
     def verdict(self, choice: Choice) -> list[str]:
         lines = []
@@ -49,7 +47,8 @@ class CrossValidationReporter(Reporter):
             for scheme in matching(own, metric="icc_within")["scheme"]:
                 within, out = mean[scheme, "icc_within"], mean[scheme, "icc"]
                 lines.append(
-                    f"{start}, {self.label('scheme', scheme)}: folds agree at ICC {number(within)}, but in "
+                    f"{start}, {self.label('scheme', scheme)}: folds agree at "
+                    f"ICC {number(within)}, but in "
                     f"independent people the weights replicate {grade(out)}, ICC {number(out)}."
                 )
         return lines
@@ -64,16 +63,21 @@ class CrossValidationReporter(Reporter):
     def design(self) -> str:
         experiment = self.experiment
         if experiment.scope == "cohort":
-            return f"Accuracy was estimated by {resampling_words(experiment, int(experiment.folds[0]))}."
+            return (
+                "Accuracy was estimated by "
+                f"{resampling_words(experiment, int(experiment.folds[0]))}."
+            )
         schemes = " and ".join(
             "leave-one-out" if k == "loo" else f"{k}-fold" for k in experiment.folds
         )
         sizes = " and ".join(f"{size // 2:,}" for size in experiment.sample_sizes)
         return (
-            f"We drew {experiment.repeats} random pairs of halves of {sizes} subjects, and ran {schemes} "
+            f"We drew {experiment.repeats} random pairs of halves of {sizes} "
+            f"subjects, and ran {schemes} "
             "cross-validation inside each, keeping families whole. Within-sample reliability was "
             "ICC(1,1) across the folds' z-scored weights (Shrout & Fleiss 1979), and out-of-sample "
-            "reliability the ICC of the two halves' average weights, following Tian & Zalesky (2021)."
+            "reliability the ICC of the two halves' average weights, "
+            "following Tian & Zalesky (2021)."
         )
 
     def _accuracy(self, choice: Choice) -> Distributions:

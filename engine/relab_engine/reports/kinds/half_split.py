@@ -8,7 +8,7 @@ import pandas as pd
 from relab_engine.charts import Bars, Curve, Curves, Distributions, HeatMap, Sample, number
 from relab_engine.models import MODELS
 from relab_engine.reports import planner
-from relab_engine.reports.kinds.reporter import Choice, Reporter, View, grade, samples, wide
+from relab_engine.reports.kinds.reporter import Choice, Reporter, View, grade, samples
 from relab_engine.reports.results import KEY, METRICS, matching
 from relab_engine.reports.weights import representative_matrices
 from relab_engine.spec.experiments import HalfSplit
@@ -21,18 +21,10 @@ _RANKED_NODES = 16
 
 class HalfSplitReporter(Reporter):
     experiment: HalfSplit
-    key = f"{Reporter.key} * q ≤ 0.05."
-
-    def label(self, selector: str, value: Any) -> str:
-        text = super().label(selector, value)
-        return f"{text} ({value // 2:,} per half)" if selector == "sample_size" and value else text
 
     def headline(self) -> pd.DataFrame:
         observed = matching(self.run.table("summary"), condition="observed")
-        table = wide(observed, KEY, ["r", "icc", "icc_haufe", "dice", "detected"])
-        if "size" in table:
-            table["size"] = [f"{size} (2x{int(size) // 2})" for size in table["size"]]
-        return table
+        return self.wide(observed, KEY, ["r", "icc", "icc_haufe", "dice", "detected"])
 
     def verdict(self, choice: Choice) -> list[str]:
         observed = self.rows(
@@ -93,9 +85,11 @@ class HalfSplitReporter(Reporter):
             f"{size:,} ({size // 2:,} per half)" for size in experiment.sample_sizes
         )
         text = (
-            f"We drew {experiment.repeats} random pairs of halves at a sample size of {sizes}, with no "
+            f"We drew {experiment.repeats} random pairs of halves at a "
+            f"sample size of {sizes}, with no "
             "family in both halves. Each half served once for training and once for testing. The "
-            "reliability of feature weights was the intraclass correlation (ICC) of the two halves' "
+            "reliability of feature weights was the intraclass correlation "
+            "(ICC) of the two halves' "
             "z-scored weights, before and after the Haufe transformation (Haufe et al. 2014), "
             "following Tian & Zalesky (2021)."
         )
@@ -106,12 +100,24 @@ class HalfSplitReporter(Reporter):
         methods = set(self.run.table("summary")["p_method"])
         count = 199 if experiment.permutations == "auto" else experiment.permutations
         tests = {
-            "cohort_permutation": f"from {count} permutations of the target over the whole cohort, each run through all splits",
-            "multi_split": "as twice the median of the splits' p-values against chance (Meinshausen et al. 2009)",
-            "t_test": "from a one-sided t-test of observed against chance splits, as published, which overstates significance",
+            "cohort_permutation": (
+                f"from {count} permutations of the target over the whole "
+                "cohort, each run through all splits"
+            ),
+            "multi_split": (
+                "as twice the median of the splits' p-values against "
+                "chance (Meinshausen et al. 2009)"
+            ),
+            "t_test": (
+                "from a one-sided t-test of observed against chance splits, as "
+                "published, which overstates significance"
+            ),
         }
         if used := [words for name, words in tests.items() if name in methods]:
-            text += f" P-values were obtained {', or otherwise '.join(used)}, and adjusted across models (Benjamini & Hochberg 1995)."
+            text += (
+                f" P-values were obtained {', or otherwise '.join(used)}, and adjusted across "
+                "models (Benjamini & Hochberg 1995)."
+            )
         return text
 
     def _against_chance(self, choice: Choice) -> Distributions:

@@ -4,7 +4,7 @@ import pandas as pd
 
 from relab_engine.charts import Curves, number
 from relab_engine.reports import planner
-from relab_engine.reports.kinds.reporter import Choice, Reporter, View, mean_curve, wide
+from relab_engine.reports.kinds.reporter import Choice, Reporter, View, mean_curve
 from relab_engine.reports.results import KEY, METRICS
 from relab_engine.reports.summary import describe
 from relab_engine.spec.experiments import LearningCurve
@@ -22,7 +22,7 @@ class LearningCurveReporter(Reporter):
             "sample_size",
         ]
         table = self.run.ordered(describe(self.results, [*keys, "metric"]), ["mean", "sd"])
-        return wide(table, keys, ["r", "r2", "mae", "auc"])
+        return self.wide(table, keys, ["r", "r2", "mae", "auc"])
 
     def verdict(self, choice: Choice) -> list[str]:
         lines = []
@@ -36,8 +36,10 @@ class LearningCurveReporter(Reporter):
         for _, own in rows.groupby([name for name in KEY if name != "sample_size"], sort=False):
             first, last = own.iloc[0], own.iloc[-1]
             lines.append(
-                f"{self.subject_of(first, with_size=False)}: r goes from {number(first['mean'])} with "
-                f"{first['sample_size']:,} training subjects to {number(last['mean'])} with {last['sample_size']:,}."
+                f"{self.subject_of(first, with_size=False)}: r goes from "
+                f"{number(first['mean'])} with "
+                f"{first['sample_size']:,} training subjects to {number(last['mean'])} "
+                f"with {last['sample_size']:,}."
             )
         return lines + ([] if choice else planner.sentences(self))
 
@@ -50,8 +52,10 @@ class LearningCurveReporter(Reporter):
         sizes = ", ".join(f"{size:,}" for size in experiment.sample_sizes)
         levels = ", ".join(f"{level:g}" for level in experiment.reliabilities)
         return (
-            f"Following Gell et al. (2024), we drew {experiment.repeats} test sets of {experiment.test_share:.0%} "
-            f"of subjects, keeping families whole, and trained on nested subsets of the rest ({sizes} subjects)."
+            f"Following Gell et al. (2024), we drew {experiment.repeats} test sets of "
+            f"{experiment.test_share:.0%} "
+            "of subjects, keeping families whole, and trained on nested subsets "
+            f"of the rest ({sizes} subjects)."
             + f" Each draw also had noisy copies of the target at reliabilities of {levels}."
             * bool(levels)
         )

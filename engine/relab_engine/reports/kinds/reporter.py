@@ -35,7 +35,7 @@ class View:
 
 
 class Reporter(ABC):
-    key = "Mean ± SD: the spread over splits."  # to the headline
+    spread = "Mean ± SD: the spread over splits."
 
     def __init__(self, run: Results) -> None:
         self.run, self.experiment = run, run.spec.experiment
@@ -56,6 +56,24 @@ class Reporter(ABC):
     def design(self) -> str:
         """Sentences for a methods section."""
 
+    @property
+    def in_halves(self) -> bool:
+        return (
+            self.experiment.kind == "half_split"
+            or getattr(self.experiment, "scope", "") == "halves"
+        )
+
+    @property
+    def key(self) -> str:
+        """To the headline table."""
+        sizes = self.options("sample_size")
+        size = (
+            f"{self.label('sample_size', sizes[0])}. " if self.in_halves and len(sizes) == 1 else ""
+        )
+        return (
+            size + self.spread + " * q ≤ 0.05." * bool(self.run.table("summary")["q"].notna().any())
+        )
+
     def about(self, view: str, choice: Choice) -> list[str]:
         """The sentences to show above a view."""
         return self.verdict({name: choice[name] for name in KEY if name in choice})
@@ -71,7 +89,7 @@ class Reporter(ABC):
         return present
 
     def chart(self, view: View, choice: Choice) -> Chart:
-        """Titled with what it shows. Selectors that `choice` leaves open take their first option."""
+        """Titled with what it shows. An open selector takes its first option."""
         full = self.completed(view, choice)
         chart = view.build(full)
         named = [
@@ -94,7 +112,7 @@ class Reporter(ABC):
 
     def label(self, selector: str, value: Any) -> str:
         if selector == "sample_size" and value:
-            return f"n = {value:,}"
+            return f"n = {value:,}" + f" ({value // 2:,} per half)" * self.in_halves
         return {"raw": "raw", "haufe": "Haufe"}[value] if selector == "weights" else str(value)
 
     def rows(self, choice: Choice, table: pd.DataFrame | None = None, **more: Any) -> pd.DataFrame:
@@ -102,6 +120,30 @@ class Reporter(ABC):
         return matching(
             table, **{name: value for name, value in (choice | more).items() if name in table}
         )
+
+    def wide(self, table: pd.DataFrame, keys: list[str], metrics: list[str]) -> pd.DataFrame:
+        """A column of "mean ± SD" for each metric. A lone connectome or size is left out."""
+        table = matching(table, metric=metrics)
+        text = [
+            f"{number(m)} ± {number(sd)}" if not np.isnan(sd) else number(m)
+            for m, sd in zip(table["mean"], table["sd"], strict=True)
+        ]
+        marks = (
+            np.where(table["q"] <= 0.05, "*", " ")
+            if "q" in table and table["q"].notna().any()
+            else ""
+        )
+        cells = table.assign(text=np.char.add(np.array(text, str), marks))
+        rows = cells[keys].drop_duplicates()
+        for metric in (name for name in metrics if (cells["metric"] == name).any()):
+            own = matching(cells, metric=metric)[[*keys, "text"]].rename(
+                columns={"text": _SHORT.get(metric, metric)}
+            )
+            rows = rows.merge(own, "left", keys)
+        constant = [key for key in keys if key in KEY[:2] and rows[key].nunique() == 1]
+        if self.in_halves:
+            rows["sample_size"] = [f"{size} (2x{size // 2})" for size in rows["sample_size"]]
+        return rows.drop(columns=constant).rename(columns=_HEADINGS).fillna("").astype(str)
 
     def subject_of(self, row: Any, with_size: bool = True) -> str:
         """Names a result, leaving out what does not vary."""
@@ -133,27 +175,6 @@ def mean_curve(name: str, rows: pd.DataFrame, x: str, sds: float) -> Curve:
     return Curve(name, at.index.to_numpy(float), mean, mean - band, mean + band)
 
 
-def wide(table: pd.DataFrame, keys: list[str], metrics: list[str]) -> pd.DataFrame:
-    """A column of "mean ± SD" for each metric. Keys with one value are left out, but for the model."""
-    table = matching(table, metric=metrics)
-    text = [
-        f"{number(m)} ± {number(sd)}" if not np.isnan(sd) else number(m)
-        for m, sd in zip(table["mean"], table["sd"], strict=True)
-    ]
-    marks = (
-        np.where(table["q"] <= 0.05, "*", " ") if "q" in table and table["q"].notna().any() else ""
-    )
-    cells = table.assign(text=np.char.add(np.array(text, str), marks))
-    rows = cells[keys].drop_duplicates()
-    for metric in (name for name in metrics if (cells["metric"] == name).any()):
-        own = matching(cells, metric=metric)[[*keys, "text"]].rename(
-            columns={"text": _SHORT.get(metric, metric)}
-        )
-        rows = rows.merge(own, "left", keys)
-    constant = [key for key in keys if key in KEY[:2] and rows[key].nunique() == 1]
-    return rows.drop(columns=constant).rename(columns=_HEADINGS).fillna("").astype(str)
-
-
 def grade(icc: float) -> str:
     """Cicchetti's (1994) bands."""
     return (
@@ -163,5 +184,8 @@ def grade(icc: float) -> str:
 
 def resampling_words(experiment: Any, folds: int) -> str:
     if experiment.test_share:
-        return f"{experiment.repeats} shuffle splits with {experiment.test_share:.0%} of subjects held out, grouped by family"
+        return (
+            f"{experiment.repeats} shuffle splits with {experiment.test_share:.0%} of subjects "
+            "held out, grouped by family"
+        )
     return f"{experiment.repeats} repeats of {folds}-fold cross-validation, grouped by family"

@@ -13,7 +13,7 @@ _WHICH = ("model", "connectome")
 
 class RetestReporter(Reporter):
     experiment: Retest
-    key = "ICC(2,1) and retest r are between occasions; r and R² are mean accuracies."
+    spread = "ICC(2,1) and retest r are between occasions; r and R² are mean accuracies."
 
     def headline(self) -> pd.DataFrame:
         rows = self.run.table("retest")
@@ -41,7 +41,8 @@ class RetestReporter(Reporter):
                 )
             else:
                 lines.append(
-                    f"{name}: across {row['phenotypes']} phenotypes, accuracy correlates with retest ICC at {number(row['correlation'])}."
+                    f"{name}: across {row['phenotypes']} phenotypes, accuracy correlates with "
+                    f"retest ICC at {number(row['correlation'])}."
                 )
         for (model,), own in (
             self.rows(chosen, self.run.table("retest")).groupby(["model"], sort=False)
@@ -52,7 +53,8 @@ class RetestReporter(Reporter):
                 number, own[["r_single", "r_average", "r_expected"]].mean()
             )
             lines.append(
-                f"{model}: averaging takes the mean r from {single} to {average}; Spearman-Brown expects {expected}."
+                f"{model}: averaging takes the mean r from {single} to {average}; "
+                f"Spearman-Brown expects {expected}."
             )
         return lines
 
@@ -68,9 +70,12 @@ class RetestReporter(Reporter):
     def design(self) -> str:
         averaged = " Among subjects with every measurement, we also predicted their mean."
         return (
-            "Following Gell et al. (2024), each phenotype's test-retest reliability was its ICC(2,1) "
-            "(Shrout & Fleiss 1979) and its Pearson correlation between occasions. Its accuracy was "
-            f"estimated in all subjects who had it, by {resampling_words(self.experiment, self.experiment.folds)}."
+            "Following Gell et al. (2024), each phenotype's test-retest "
+            "reliability was its ICC(2,1) "
+            "(Shrout & Fleiss 1979) and its Pearson correlation between "
+            "occasions. Its accuracy was "
+            "estimated in all subjects who had it, by "
+            f"{resampling_words(self.experiment, self.experiment.folds)}."
             + averaged
             * self.experiment.average
         )

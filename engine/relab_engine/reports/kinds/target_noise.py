@@ -10,7 +10,6 @@ from relab_engine.reports.kinds.reporter import (
     mean_curve,
     resampling_words,
     samples,
-    wide,
 )
 from relab_engine.reports.results import KEY, METRICS, matching
 from relab_engine.spec.experiments import TargetNoise
@@ -24,7 +23,7 @@ _AXES = {
 
 class TargetNoiseReporter(Reporter):
     experiment: TargetNoise
-    key = "Mean ± SD over the noisy copies."
+    spread = "Mean ± SD over the noisy copies."
 
     def headline(self) -> pd.DataFrame:
         levels = self.run.table("noise")
@@ -32,7 +31,7 @@ class TargetNoiseReporter(Reporter):
             f"{level:g}{' (measured)' * own}"
             for level, own in zip(levels["reliability"], levels["measured"], strict=True)
         ]
-        return wide(
+        return self.wide(
             levels.assign(reliability=named), [*KEY, "reliability"], ["r2", "r", "mae", "icc"]
         )
 
@@ -48,7 +47,8 @@ class TargetNoiseReporter(Reporter):
             ]
             span = f"{own['reliability'].max():g} to {own['reliability'].min():g}"
             lines.append(
-                f"{self.subject_of(own.iloc[0])}: as reliability falls from {span}, {', and '.join(changes)}."
+                f"{self.subject_of(own.iloc[0])}: as reliability falls from "
+                f"{span}, {', and '.join(changes)}."
             )
         return lines
 
@@ -71,10 +71,15 @@ class TargetNoiseReporter(Reporter):
     def design(self) -> str:
         experiment = self.experiment
         levels = ", ".join(f"{level:g}" for level in experiment.reliabilities)
-        halves = " The reliability of the weights was their ICC between independent halves (Tian & Zalesky 2021)."
+        halves = (
+            " The reliability of the weights was their ICC between independent "
+            "halves (Tian & Zalesky 2021)."
+        )
         return (
-            f"Following Gell et al. (2024), we made {experiment.copies} noisy copies of each target at each "
-            f"reliability ({levels}), with the target's mean and SD and a correlation with it of the square "
+            f"Following Gell et al. (2024), we made {experiment.copies} noisy "
+            "copies of each target at each "
+            f"reliability ({levels}), with the target's mean and SD and a "
+            "correlation with it of the square "
             "root of that reliability over the measured one. Accuracy was estimated by "
             f"{resampling_words(experiment, experiment.folds)}.{halves * experiment.weight_icc}"
         )

@@ -1,0 +1,80 @@
+"""Whole runs through `relab --batch`: time and memory, beside what `--check` estimates.
+
+python -m benchmarks.studies [NAME ...]
+"""
+
+import subprocess
+import sys
+
+from benchmarks.common import RELAB, SCORES, batch, cohort, spec
+from relab_tui.demo import demo_spec
+
+PAPER, RIDGES = (958, 376), ["ridge", "kernel_ridge", "univariate"]
+MIXED = {
+    "targets": [SCORES[0], "Gender"],
+    "models": ["ridge", "lasso", "cpm_positive"],
+    "sample_sizes": [400],
+    "permutations": 0,
+}
+# The cohort's subjects and nodes, the workers, and the experiment.
+STUDIES = {
+    "demo": (None, 2, {}),
+    "one_worker": (PAPER, 1, MIXED | {"repeats": 30}),
+    "two_workers": (PAPER, 2, MIXED | {"repeats": 30}),
+    "permutations": (PAPER, 2, {"sample_sizes": [400]}),
+    "leave_one_out": (
+        PAPER,
+        1,
+        {"kind": "cross_validation", "sample_sizes": [400], "folds": "loo", "repeats": 4},
+    ),
+    "target_noise": (
+        (647, 400),
+        2,
+        {"kind": "target_noise", "standardize": "edges", "confounds": []},
+    ),
+    "learning_curve": (
+        (4950, 400),
+        2,
+        {
+            "kind": "learning_curve",
+            "standardize": "both",
+            "sample_sizes": [250, 1054, 4450],
+            "repeats": 2,
+        },
+    ),
+    "ten_thousand": ((10_000, 376), 2, {"models": RIDGES, "repeats": 2}),
+    "forty_thousand": ((40_000, 55), 2, {"models": RIDGES, "repeats": 2}),
+    "small_halves": (
+        (10_000, 376),
+        2,
+        {"models": RIDGES, "sample_sizes": [400], "repeats": 10, "permutations": 0},
+    ),
+    "lasso_2000": (
+        (4950, 400),
+        1,
+        {
+            "models": ["lasso", "cpm_positive", "cpm_negative"],
+            "sample_sizes": [4000],
+            "repeats": 1,
+            "chance": False,
+        },
+    ),
+}
+
+
+def main():
+    for name in sys.argv[1:] or STUDIES:
+        shape, workers, experiment = STUDIES[name]
+        path = spec(cohort(*shape), name, **experiment) if shape else demo_spec()
+        estimate = subprocess.check_output(
+            [*RELAB, "--check", path, "--workers", str(workers)], text=True
+        )
+        print(
+            f"{name}: {batch(path, workers, name)}; estimated {estimate.rpartition('about ')[2]}",
+            end="",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()
