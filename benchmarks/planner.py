@@ -17,7 +17,7 @@ def cases(seed):
     folder = cohort(2 * largest + 200, n_nodes, seed)
     targets = [*SCORES, "ListSort_Unadj", "Flanker_Unadj", "Age_in_Yrs"]
     runs = []
-    for sizes, repeats in (([largest // 8, largest // 4, largest // 2], 50), ([2 * largest], 4)):
+    for sizes, repeats in (([largest // 8, largest // 4, largest // 2], 100), ([2 * largest], 8)):
         shutil.rmtree(SCRATCH / "planner", ignore_errors=True)
         path = spec(
             folder,
@@ -39,7 +39,7 @@ def cases(seed):
 
 def main():
     parser = argparse.ArgumentParser()
-    parser.add_argument("seeds", type=int, nargs="*", default=range(101, 109))
+    parser.add_argument("seeds", type=int, nargs="*", default=range(201, 211))
     found = pd.DataFrame([case for seed in parser.parse_args().seeds for case in cases(seed)])
     for metric, own in found.groupby("metric"):
         told = own.dropna()

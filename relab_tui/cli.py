@@ -1,6 +1,7 @@
 """The `relab` command. Heavy imports wait until the arguments say what is needed."""
 
 import argparse
+import io
 import os
 import signal
 import sys
@@ -18,6 +19,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for name in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(name) == signal.SIG_DFL:  # nohup's choice stands
             signal.signal(name, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a locale without ± must not fail a finished run
     # Processes are the parallelism, and idle BLAS threads would only take their cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:

@@ -25,10 +25,11 @@ def open_text(path: Path, largest: int, sample: int = 1 << 16) -> TextIO:
     check_size(path, largest)
     with path.open("rb") as file:
         head = file.read(min(sample, path.stat().st_size))
-    match = from_bytes(head, threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"])
-    if not match or "\0" in str(match[0]):
+    matches = from_bytes(head, threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"])
+    match = max(matches, key=lambda match: match.multi_byte_usage, default=None)
+    if match is None or "\0" in str(match):
         raise InputError(f"{path}: this is not a text file, or not of the type that its name says.")
-    return path.open(encoding=match[0].encoding.replace("utf_8", "utf_8_sig"))
+    return path.open(encoding=match.encoding.replace("utf_8", "utf_8_sig"))
 
 
 def check_size(path: Path, largest: int) -> None:

@@ -1,7 +1,7 @@
 """How long a study takes and how much memory it needs, from the shapes of its fits.
 
-The constants are seconds and bytes on the machine of docs/speed.md; benchmarks/estimates.py
-compares them with real runs.
+The constants are seconds and bytes on the machine of docs/speed.md; benchmarks/shapes.py
+and studies.py compare them with real runs.
 """
 
 import time
@@ -86,7 +86,7 @@ def _load_seconds(study: AnyStudy, load: Load, p: int, stored: bool) -> float:
     for family in families:
         seconds += 4e-4 + 1e-5 * k + (2 * product + 6e-9 * k * p) * load.maps
         if family == "ridge" and load.binary:
-            seconds += k * (0.02 + 3e-8 * folds * n * rank + 3e-10 * n * rank**2)
+            seconds += k * (0.006 + 1e-7 * folds * n * rank + 1e-10 * n * rank**2)
         elif family == "ridge":
             size = n / folds
             tuning = 60 * _FLOP * 2 * n * rank * (k + size) + 1.5e-8 * k * n * (20 + size)
@@ -96,20 +96,20 @@ def _load_seconds(study: AnyStudy, load: Load, p: int, stored: bool) -> float:
             seconds += 0 if load.maps else min(product, 3 * _FLOP * n * n * p / len(families))
         elif family == "lasso":
             seconds += 3 * read + k * (folds + 1) * (
-                0.001 + 1.3e-7 * n * rank + 3e-10 * n * rank**2 + 7e-10 * n * p
+                3e-4 + (4e-8 + 4e-8 * load.binary) * n * rank + 3e-10 * rank**3 + 6e-10 * n * p
             )
         elif family == "cpm":
             seconds += (
-                2 * read + k * (folds + 1) * (2e-4 + 1e-6 * n + 2.5e-8 * p + 1e-10 * n * p)
+                2 * read + k * (folds + 1) * (6e-5 + 4e-7 * n + 6e-9 * p + 8e-11 * n * p)
             ) / families.count("cpm")
         elif family == "svr":
-            seconds += k * (0.002 + 5e-8 * n * n)
+            seconds += k * (0.001 + 2e-7 * n * n)
         elif family == "nbs":
             seconds += (
                 k
                 * 0.6
                 * getattr(experiment, "nbs_permutations", 0)
-                * (2e-8 * n + p * (2.4 * _FLOP * n + 3e-10))
+                * (8e-8 * n + p * (2.4 * _FLOP * n + 3e-10))
             )
         elif not load.maps:
             seconds += product + 2e-9 * k * p
@@ -117,7 +117,7 @@ def _load_seconds(study: AnyStudy, load: Load, p: int, stored: bool) -> float:
 
 
 def _eigh(size: int) -> float:
-    return 6e-8 * size**2 + 9e-11 * size**3
+    return 6e-8 * size**2 + 1.4e-10 * size**3
 
 
 def _copies(study: AnyStudy, load: Load) -> int:

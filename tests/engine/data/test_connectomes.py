@@ -9,6 +9,7 @@ from numpy.lib import format as npy
 
 from relab_engine import InputError, load_spec
 from relab_engine.data.connectomes import stored
+from relab_engine.data.connectomes.grid import read_grid
 from relab_engine.data.discover import propose
 from relab_engine.data.inputs import load_inputs
 from tests.cohorts import Files, values
@@ -242,3 +243,25 @@ def test_discovery(files):
         "path": "netmats/3T_HCP1200_MSMAll_d15_ts2/netmats1.txt",
         "subjects": "subjectIDs.txt",
     }
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("1,2,\N{MINUS SIGN}3.5\n4,5,6.5\n", [[1, 2, -3.5], [4, 5, 6.5]]),
+        ("#N/A,2,3.5\n#N/A,5,6\n", [[np.nan, 2, 3.5], [np.nan, 5, 6]]),
+        ("Study 2024,,,\na,b,c,Subject,site\n1,2,4,7,x\n4,5,6,8,y\n", [[1, 2, 4], [4, 5, 6]]),
+        ("time\ta\tb\n0.7\t2\t3\n1.4\t5\t\n", [[2, 3], [5, np.nan]]),
+        ("1,2,oops,4\n4,5,6,7\n4,5,6,7\n", "line 1: 'oops'"),
+        ("#DIV/0!,2,3,4\n4,5,6,7\n4,5,6,7\n", "line 1: '#div/0!'"),
+        ("4,5,6,7\n#DIV/0!,2,3,4\n4,5,6,7\n", "line 2: '#div/0!'"),
+    ],
+)
+def test_no_row_of_numbers_is_lost(tmp_path, text, expected):
+    (tmp_path / "x.txt").write_text(text, encoding="utf-8")
+    if isinstance(expected, str):
+        with pytest.raises(InputError, match=expected):
+            list(read_grid(tmp_path / "x.txt").batches)
+    else:
+        ((_, numbers),) = read_grid(tmp_path / "x.txt").batches
+        np.testing.assert_array_equal(numbers, expected)

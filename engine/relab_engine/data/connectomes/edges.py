@@ -93,7 +93,7 @@ def content_of(scan: Scan, spec: ConnectomeSpec) -> Content:
         # Some lengths, such as 1,225, fit a triangle too. Symmetry tells.
         symmetric = _undirected(values.reshape(side, side)) is not None
         return "matrix" if symmetric or not triangle_side(values.size) else "vector"
-    if scan.column_names and scan.row_names:
+    if set(scan.column_names or ()) & set(scan.row_names or ()):
         return "matrix"
     if values.shape == (side, side) and (not spec.layout or _undirected(values) is not None):
         return "matrix"

@@ -1,4 +1,4 @@
-"""Text files of numbers, with or without a header and leading columns of labels."""
+"""Text files of numbers, with or without a header and columns of labels."""
 
 import csv
 import re
@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from relab_engine.arrays import Floats
+from relab_engine.arrays import Bools, Floats
 from relab_engine.data import limits
 from relab_engine.data.ids import ID_COLUMNS, plain_name
 from relab_engine.data.tables.columns import MISSING_WORDS
@@ -20,8 +20,20 @@ from relab_engine.files import open_text
 
 _HEAD = 12  # lines that show the layout
 _BATCH = 2_000_000  # characters parsed at once
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|\+?inf(inity)?", re.IGNORECASE)
-_LABEL_HEADINGS = {*ID_COLUMNS, "", "node", "roi", "region", "parcel", "name", "label", "index"}
+_NUMBER = re.compile(r"[+\u2212-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|\+?inf(inity)?", re.IGNORECASE)
+_LABEL_HEADINGS = {
+    *ID_COLUMNS,
+    "",
+    "node",
+    "roi",
+    "region",
+    "parcel",
+    "name",
+    "label",
+    "index",
+    "time",
+    "frame",
+}
 
 Line = tuple[int, str]
 
@@ -53,23 +65,28 @@ def read_grid(path: Path, id_name: str = "") -> Grid:
     first = next((place for place, row in enumerate(rows) if _is_data(row, rows[-1])), None)
     if first is None:
         raise InputError(f"{path}: no row of numbers in its first {len(head)} lines.")
-    top = _cells(head[first][1], separator)
-    if first + 1 < len(head) and _is_header_of_numbers(top, rows[first + 1], id_name):
+    if first + 1 < len(head) and _is_header_of_numbers(rows[first], rows[first + 1], id_name):
         first += 1
-        top = _cells(head[first][1], separator)
+    top, *below = (_cells(line, separator) for _, line in head[first : first + 3])
     header = _cells(head[first - 1][1].lstrip("#"), separator) if first else []
     header = [""] * (len(header) == len(top) - 1 > 1 and not _is_number(top[0])) + header
     if len(header) != len(top):  # a title
         header = []
 
-    n_labels = 0
-    while n_labels < min(2, len(top) - 1) and (
-        (header and is_label_heading(header[n_labels], id_name)) or not _is_number(top[n_labels])
-    ):
-        n_labels += 1
-    names = [name.lstrip("#") for name in header[n_labels:]]
-    batches = _batches(path, chain(head[first:], lines), separator, n_labels, len(top))
-    return Grid(names or None, header[:n_labels] or [""] * n_labels, batches)
+    # One word among numbers is a mistake, which parsing reports. A column of them is labels.
+    words = {place for place, cell in enumerate(top) if not _is_number(cell)}
+    labels = {p for p in words if not any(p < len(row) and _is_number(row[p]) for row in below)}
+    labels |= {
+        p for p, name in enumerate(header) if (name or p < 2) and is_label_heading(name, id_name)
+    }
+    is_label = np.isin(np.arange(len(top)), list(labels))
+    if is_label.all():
+        raise InputError(f"{path}: no column of numbers.")
+    names = [name.lstrip("#") for place, name in enumerate(header) if place not in labels]
+    label_names = [header[place] if header else "" for place in sorted(labels)]
+    return Grid(
+        names or None, label_names, _batches(path, chain(head[first:], lines), separator, is_label)
+    )
 
 
 def _filled_lines(path: Path) -> Iterator[Line]:
@@ -105,14 +122,18 @@ def _is_number(cell: str) -> bool:
 
 
 def _is_data(row: list[str], last_row: list[str]) -> bool:
-    values = row[min(2, len(row) - 1) :]
-    wide_enough = len(row) > 1 or len(last_row) == 1
-    return (
-        wide_enough
-        and not row[0].startswith("#")
-        and all(map(_is_number, values))
-        and (any(values) or _is_number(row[0]))
-    )
+    """Mostly numbers: a row with a bad cell must not pass for a title, and vanish."""
+    if row[0].startswith("#") and row[0][1:2] not in (
+        "N",
+        "D",
+        "V",
+        "R",
+    ):  # not a spreadsheet's error
+        return False
+    filled = [cell for cell in row if cell]
+    padded_title = len(filled) < 3 < len(row) and not _is_number(row[0])
+    wide_enough = 2 * len(row) > len(last_row) and not padded_title
+    return wide_enough and 2 * sum(map(_is_number, filled)) > len(filled)
 
 
 def _is_header_of_numbers(row: list[str], below: list[str], id_name: str) -> bool:
@@ -125,24 +146,24 @@ def _is_header_of_numbers(row: list[str], below: list[str], id_name: str) -> boo
 
 
 def _batches(
-    path: Path, lines: Iterator[Line], separator: str | None, n_labels: int, width: int
+    path: Path, lines: Iterator[Line], separator: str | None, is_label: Bools
 ) -> Iterator[tuple[list[list[str]], Floats]]:
     batch: list[Line] = []
     size = 0
     for line in lines:
-        if not line[1].startswith("#"):
-            batch.append(line)
-            size += len(line[1])
+        batch.append(line)
+        size += len(line[1])
         if size > _BATCH:
-            yield _parse(path, batch, separator, n_labels, width)
+            yield _parse(path, batch, separator, is_label)
             batch, size = [], 0
     if batch:
-        yield _parse(path, batch, separator, n_labels, width)
+        yield _parse(path, batch, separator, is_label)
 
 
 def _parse(
-    path: Path, batch: list[Line], separator: str | None, n_labels: int, width: int
+    path: Path, batch: list[Line], separator: str | None, is_label: Bools
 ) -> tuple[list[list[str]], Floats]:
+    width = len(is_label)
     texts = pa.array([line for _, line in batch], pa.large_string())
     if separator is None:
         rows = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(texts))
@@ -159,11 +180,16 @@ def _parse(
                 f"{path}, line {number}: {count:,} values where the first row has {width:,}. "
                 "The file may be cut short."
             )
-    labels = pc.list_slice(rows, 0, n_labels).to_pylist() if n_labels else [[]] * len(batch)
-    if n_labels or len(rows.values) != width * len(batch):
-        rows = pc.list_slice(rows, n_labels, width, return_fixed_size_list=True)
-    numbers = _as_numbers(path, batch, rows.flatten()).reshape(len(batch), -1)
-    return [[label.strip(' "') for label in row] for row in labels], numbers
+    if rows.value_lengths().unique().to_pylist() != [width]:
+        rows = pc.list_slice(rows, 0, width, return_fixed_size_list=True)
+    cells, labels = rows.flatten(), np.empty((len(batch), 0), str)
+    if is_label.any():
+        everywhere = np.tile(is_label, len(batch))
+        labels = np.array(pc.utf8_trim(cells.filter(everywhere).fill_null(""), ' "').to_pylist())
+        cells = cells.filter(~everywhere)
+    return labels.reshape(len(batch), is_label.sum()).tolist(), _as_numbers(
+        path, batch, cells
+    ).reshape(len(batch), -1)
 
 
 def _as_numbers(path: Path, batch: list[Line], cells: pa.Array) -> Floats:

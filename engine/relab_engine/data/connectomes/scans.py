@@ -52,9 +52,8 @@ def read_scan(path: Path, spec: ConnectomeSpec) -> Scan:
 def _text_scan(path: Path) -> Scan:
     grid = read_grid(path)
     batches = list(grid.batches)
-    labels = [row[-1] for rows, _ in batches for row in rows if row]
+    labels = [row[0] for rows, _ in batches for row in rows if row]
     header, rows = (None if not n or is_row_count(n) else n for n in (grid.header, labels))
-    for names in filter(None, (header, rows)):
-        if len(set(names)) < len(names):
-            raise InputError(f"{path}: two nodes have the same name.")
+    if len(set(names := header or rows or ())) < len(names):
+        raise InputError(f"{path}: two nodes have the same name.")
     return Scan(path, np.concatenate([values for _, values in batches]), header, rows)

@@ -77,18 +77,22 @@ def convert_stack(spec: ConnectomeSpec, n_ids: int | None, id_name: str) -> Iter
     else:
         grid = read_grid(path, id_name)
         names, batches = grid.label_names, grid.batches
-    named = [
-        i for i, name in enumerate(names) if name and not name.casefold().startswith("unnamed")
+    is_id = [plain_name(name) in (*ID_COLUMNS, plain_name(id_name)) for name in names]
+    unnamed = [
+        i for i, name in enumerate(names) if not name or name.casefold().startswith("unnamed")
     ]
+    place = is_id.index(True) if any(is_id) else unnamed[-1] if unnamed else 0
     for labels, values in batches:
         limits.check(path, "subjects", len(values), limits.SUBJECTS)
         if not names and n_ids is None and triangle_side(values.shape[1] - 1):
             labels, values = [[f"{value:.15g}"] for value in values[:, 0]], values[:, 1:]
         spec = _with_content(path, values, spec)
         for row, item in zip(labels, values, strict=True):
-            label = row[named[-1] if named else -1] if row else ""
+            label = row[place] if row else ""
             # An unnamed column may be a mere row count, which shows once all rows are read.
-            yield replace(convert([Scan(path, item)], spec), label=label if named else f"?{label}")
+            yield replace(
+                convert([Scan(path, item)], spec), label=label if any(is_id) else f"?{label}"
+            )
 
 
 def own_ids(labels: list[str]) -> list[str] | None:
