@@ -13,7 +13,7 @@ from relab_engine.stats.metrics import pearson
 
 def noise(run: Results) -> pd.DataFrame:
     """At each reliability, the spread of the copies' mean values."""
-    copies = run.table("summary").rename(columns={"mean": "value"})
+    copies = matching(run.table("summary"), condition="observed").rename(columns={"mean": "value"})
     copies = copies.reindex(columns=[*KEY, "reliability", "copy", "metric", "value"])
     table = describe(
         copies.assign(measured=copies["copy"] == 0), [*KEY, "reliability", "measured", "metric"]

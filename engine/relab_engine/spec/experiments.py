@@ -1,8 +1,8 @@
 """The [experiment] table, in one form for each kind of study."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from relab_engine.errors import suggest
 from relab_engine.models import MODELS
@@ -47,6 +47,15 @@ class Experiment(Section):
     """Treats target values beyond 3 SD of the mean as missing."""
     protocol: Literal["default", "published"] = "default"
     """"published" restores the papers' own choices, for comparison with them."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_idle_keys(cls, table: Any) -> Any:
+        """A kind that has no tests can be told so, which lets a spec change its kind."""
+        idle = {"chance": (False,), "permutations": (0, "auto")}
+        if not isinstance(table, dict):
+            return table
+        return {k: v for k, v in table.items() if k in cls.model_fields or v not in idle.get(k, ())}
 
     @property
     def paper(self) -> str:
@@ -125,6 +134,10 @@ class TargetNoise(Noisy, Resampled):
     kind: Literal["target_noise"] = "target_noise"
     repeats: Repeats = 5
     """How many partitions into folds. Raising it extends a finished run."""
+    sample_sizes: SampleSizes = []
+    """Subjects drawn for each repeat. By default, all."""
+    chance: bool = False
+    """Also fits the measured target shuffled, in each fold."""
     weight_icc: bool = True
     """Also fits one pair of independent halves for each repeat, for the ICC of the weights."""
 

@@ -58,9 +58,10 @@ def cohort_split(
     test_share: float | None,
     repeat: int,
     fold: int,
+    among: Ints | None = None,
 ) -> Split:
     """Of the subjects who have these targets: one fold (from 1), or a shuffle split."""
-    cases = np.flatnonzero(~np.isnan(targets[0].values))
+    cases = np.flatnonzero(~np.isnan(targets[0].values)) if among is None else among
     if test_share:
         train, test = hold_out(
             study.cohort.kinship.of(cases), test_share, study.rng("test set", repeat)
@@ -93,12 +94,18 @@ def add_accuracy(
     columns: Columns,
     models: list[str],
     keys: Row,
+    shuffle: Ints | None = None,
 ) -> None:
     training = Training(design, folds, columns.like, study.experiment)
     for model in models:
         for values, labels in columns.batches(model):
-            trial = training.pose(values)
+            trial = training.pose(
+                values, None if shuffle is None else dict.fromkeys(range(len(values)), shuffle)
+            )
             fit = MODELS[model].fit(trial.problem)
-            shared = keys | {"model": model, "condition": "observed"}
+            shared = keys | {
+                "model": model,
+                "condition": "observed" if shuffle is None else "chance",
+            }
             part.add_rows("results", metric_rows(labels, trial.accuracy(fit), **shared))
             part.add_rows("fits", fit_rows(labels, fit, design.n_edges, **shared))

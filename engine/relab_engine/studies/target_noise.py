@@ -3,7 +3,10 @@
 from collections.abc import Iterator
 from functools import cached_property
 
+import numpy as np
+
 from relab_engine.errors import InputError
+from relab_engine.models.design import Design
 from relab_engine.part import Part, Unit
 from relab_engine.spec.experiments import TargetNoise
 from relab_engine.stats.splits import largest_sample
@@ -38,7 +41,12 @@ class TargetNoiseStudy(Study[TargetNoise]):
                 f"List reliabilities below the baseline of {ceiling:g}.",
                 ("experiment", "reliabilities"),
             )
-        experiment = self.experiment.model_copy(update={"reliabilities": levels})
+        everyone = len(self.cohort.subjects)
+        self.checked_sizes([size for size in self.experiment.sample_sizes if size != everyone])
+        sizes = self.experiment.sample_sizes or [everyone]
+        experiment = self.experiment.model_copy(
+            update={"reliabilities": levels, "sample_sizes": sizes}
+        )
         check_reliabilities(experiment, self.cohort.targets)
         return experiment
 
@@ -51,23 +59,20 @@ class TargetNoiseStudy(Study[TargetNoise]):
 
     def pieces(self) -> list[tuple[int, int]]:
         last = 1 if self.experiment.test_share else self.experiment.folds
-        return [
-            (len(self.cohort.subjects), piece)
-            for piece in range(1 - self.experiment.weight_icc, last + 1)
-        ]
+        pieces = range(1 - self.experiment.weight_icc, last + 1)
+        return [(size, piece) for size in self.experiment.sample_sizes for piece in pieces]
 
     def splits(self, unit: Unit) -> Iterator[tuple[Row, Split]]:
-        if unit.piece:
-            folds, share = self.experiment.folds, self.experiment.test_share
-            yield (
-                {"fold": unit.piece},
-                cohort_split(self, self.cohort.targets, folds, share, unit.repeat, unit.piece),
-            )
+        halves = self.halves(min(unit.size, largest_sample(self.cohort.kinship)), unit.repeat)
+        if not unit.piece:
+            yield from (({"half": half}, split) for half, split in enumerate(halves, 1))
             return
-        for half, split in enumerate(
-            self.halves(largest_sample(self.cohort.kinship), unit.repeat), 1
-        ):
-            yield {"half": half}, split
+        drawn = np.union1d(*halves[0][:2]) if unit.size < len(self.cohort.subjects) else None
+        folds, share = self.experiment.folds, self.experiment.test_share
+        yield (
+            {"fold": unit.piece},
+            cohort_split(self, self.cohort.targets, folds, share, unit.repeat, unit.piece, drawn),
+        )
 
     def loads(self, unit: Unit) -> list[Load]:
         experiment = self.experiment
@@ -92,15 +97,7 @@ class TargetNoiseStudy(Study[TargetNoise]):
         designs = [matrix.design(split.train, split.test) for split in splits]
         for columns in self._columns:
             if unit.piece:
-                add_accuracy(
-                    part,
-                    self,
-                    designs[0],
-                    splits[0].folds,
-                    columns,
-                    self.experiment.models,
-                    keys | {"fold": unit.piece},
-                )
+                self._add_fold(part, unit, designs[0], splits[0], columns)
                 continue
             halves = [
                 Training(d, s.folds, columns.like, self.experiment)
@@ -115,6 +112,21 @@ class TargetNoiseStudy(Study[TargetNoise]):
                         metric_rows(labels, iccs, **keys, model=model, condition="observed"),
                     )
         return part
+
+    def _add_fold(
+        self, part: Part, unit: Unit, design: Design, split: Split, columns: Columns
+    ) -> None:
+        keys, models = self.keys(unit) | {"fold": unit.piece}, self.experiment.models
+        add_accuracy(part, self, design, split.folds, columns, models, keys)
+        if self.experiment.chance:
+            rows = [row for row, label in enumerate(columns.labels) if not label["copy"]]
+            measured = Columns(
+                columns.like, columns.values[rows], [columns.labels[row] for row in rows]
+            )
+            (order,) = self.cohort.kinship.of(split.train).shuffles(
+                1, self.rng("chance", *unit[1:])
+            )
+            add_accuracy(part, self, design, split.folds, measured, models, keys, order)
 
     @cached_property
     def _columns(self) -> list[Columns]:

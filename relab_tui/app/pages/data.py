@@ -13,13 +13,12 @@ from relab_tui.app.pages.data_views import (
     Phenotypes,
     Subjects,
 )
-from relab_tui.app.pages.page import Page
+from relab_tui.app.pages.page import FormPage, Page
 from relab_tui.app.widgets.dialogs import Prompt
-from relab_tui.app.widgets.form import Form
 from relab_tui.app.widgets.label import Label, tabs
 
 
-class Files(Page):
+class Files(FormPage):
     """How the files were read, above the keys that decide it. Change one to read them anew."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -27,31 +26,23 @@ class Files(Page):
         Binding("r", "reload", "reload", tooltip="Read the files again"),
     ]
     title = "Files"
-
-    def compose(self) -> ComposeResult:
-        self._reading, self.form = Label(id="reading"), Form(of_data=True)
-        yield self._reading
-        yield self.form
-
-    def enter(self) -> None:
-        self.data_changed()
-        self.form.grid.focus()
+    of_data = True
 
     def data_changed(self) -> None:
         workspace = self.app.workspace
         self.form.refill()
         if workspace.browser:
-            self._reading.say(
+            self.standing.say(
                 "\n".join(f"{name}: {text}" for name, text in workspace.browser.inputs.describe())
             )
         elif workspace.is_loading:
-            self._reading.say("Reading the files…")
+            self.standing.say("Reading the files…")
         elif not workspace.draft.get(("cohort", "tables")) and not workspace.draft.get(
             ("connectomes",)
         ):
-            self._reading.say("Press o to open a data folder, a spec or a run.")
+            self.standing.say("Press o to open a data folder, a spec or a run.")
         else:
-            self._reading.say("The files are not read yet: see the key marked ✗.")
+            self.standing.say("The files are not read yet: see the key marked ✗.")
             self.form.go_to(next(iter(workspace.problems), ()))
 
     def action_add(self) -> None:

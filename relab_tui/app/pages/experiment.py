@@ -3,21 +3,18 @@
 from pathlib import Path
 from typing import ClassVar
 
-from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from relab_engine.errors import InputError
 from relab_tui.app.fields import DATA_TABLES, apply_preset, presets
 from relab_tui.app.launcher import unused
-from relab_tui.app.pages.page import Page, short
+from relab_tui.app.pages.page import FormPage, short
 from relab_tui.app.widgets.dialogs import Picker, Prompt
-from relab_tui.app.widgets.form import Form
-from relab_tui.app.widgets.label import Label
 from relab_tui.demo import sample_folder
 from relab_tui.text import cost
 
 
-class ExperimentPage(Page):
+class ExperimentPage(FormPage):
     """The study to run. Choose targets and confounds, or start from a preset. Edits are kept if you
     quit. The saved spec gives the same numbers under relab --batch."""
 
@@ -27,15 +24,6 @@ class ExperimentPage(Page):
         Binding("s", "save", "save", tooltip="Save the spec as TOML"),
     ]
     title = "Experiment"
-
-    def compose(self) -> ComposeResult:
-        self._outlook, self.form = Label(id="outlook"), Form(of_data=False)
-        yield self._outlook
-        yield self.form
-
-    def enter(self) -> None:
-        self.data_changed()
-        self.form.grid.focus()
 
     def data_changed(self) -> None:
         workspace = self.app.workspace
@@ -47,15 +35,15 @@ class ExperimentPage(Page):
                 f"families, {len(cohort.exclusions):,} excluded"
             )
             ready = f"Ready: {cost(estimate.seconds, estimate.memory, estimate.workers)}"
-            self._outlook.say("\n".join([sample, *plan.study.describe()[1:2], ready]))
+            self.standing.say("\n".join([sample, *plan.study.describe()[1:2], ready]))
         elif any(key[0] in DATA_TABLES for key in workspace.problems):
-            self._outlook.say("The data need attention first: press 1.", "bold")
+            self.standing.say("The data need attention first: press 1.", "bold")
         elif workspace.problems:
-            self._outlook.say(
+            self.standing.say(
                 f"Not ready: see {', '.join(key[-1] for key in workspace.problems)}.", "bold"
             )
         else:
-            self._outlook.say("Reading the files…" if workspace.is_loading else "Checking…")
+            self.standing.say("Reading the files…" if workspace.is_loading else "Checking…")
 
     def action_preset(self) -> None:
         known = presets()

@@ -6,11 +6,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from textual.app import ComposeResult
 from textual.containers import Vertical
 
 from relab_engine.errors import writing
 from relab_tui.app.launcher import unused
 from relab_tui.app.widgets.dialogs import Confirm, Prompt
+from relab_tui.app.widgets.form import Form
+from relab_tui.app.widgets.label import Label
 
 if TYPE_CHECKING:
     from relab_tui.app.shell import RelabApp
@@ -54,6 +57,21 @@ class Page(Vertical):
             )
 
         self.ask_path("Export to", unused(Path.cwd() / f"{name}.csv"), start)
+
+
+class FormPage(Page):
+    """A few lines on how things stand, above a form."""
+
+    of_data = False
+
+    def compose(self) -> ComposeResult:
+        self.standing = Label(id="reading" if self.of_data else "outlook")
+        self.form = Form(self.of_data)
+        yield from (self.standing, self.form)
+
+    def enter(self) -> None:
+        self.data_changed()
+        self.form.grid.focus()
 
 
 def short(path: Path) -> str:

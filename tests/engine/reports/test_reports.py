@@ -128,7 +128,7 @@ def test_methods_follow_what_was_run(files):
     )
     assert "|t| > 2 with 50 permutations" in text
     assert not re.search("Confounds|tuned|shuffled|P-values", text)
-    assert [reference.split()[0] for reference in references] == ["Haufe", "Tian", "Zalesky"]
+    assert [reference.split()[0] for reference in references] == ["Tian", "Zalesky"]
 
 
 def test_exports_of_a_partial_run_say_so(files):
@@ -157,7 +157,7 @@ def test_stored_runs_open_whole_without_their_data(archive, tmp_path):
     for folder in tmp_path.iterdir():
         run = relab_engine.Run(folder)
         assert not run.partial
-        assert relab_engine.load_spec(folder / "spec.toml").experiment == run.spec.experiment
+        assert relab_engine.load_spec(folder / "spec.toml") == run.spec.anchored(folder)
         for name in ("results", "summary", "regions", "consistency", "noise", "retest"):
             if (folder / f"{name}.csv").exists():
                 write_csv(run.table(name), tmp_path / "again.csv")

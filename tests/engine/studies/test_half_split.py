@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from relab_engine import InputError
+from relab_engine.reports.kinds import reporter_of
 from relab_engine.stats.seeds import generator
 from relab_engine.studies.permutations import permuted_targets
 from tests import references
@@ -172,6 +173,9 @@ def test_differences_between_sizes(files):
         values(run, metric="icc", condition="observed", sample_size=size) for size in (40, 120)
     )
     (row,) = run.table("comparisons").query("metric == 'icc'").itertuples()
+    assert f"from 40 to 120 subjects, Weight ICC changes by {row.difference:+.2f}" in " ".join(
+        reporter_of(run).verdict({})
+    )
     assert (row.factor, row.a, row.b) == ("sample_size", "40", "120")
     assert (row.difference, row.p) == pytest.approx(
         ((large - small).mean(), corrected_t_test_p(large - small, 1))

@@ -129,6 +129,26 @@ def test_target_noise(files):
     assert len(run.table("summary").query("metric == 'r'")) == 25
 
 
+def test_target_noise_takes_the_half_splits_keys(files):
+    run = files.run(
+        kind="target_noise",
+        copies=2,
+        folds=3,
+        sample_sizes=[60, 140],
+        chance=True,
+        permutations="auto",
+    )
+    folds = files.splits(run).dropna(subset="fold")
+    assert folds.groupby(["sample_size", "repeat"])["row"].nunique().tolist() == [60, 60, 140, 140]
+    assert set(values(run, column="copy", condition="chance")) == {0}
+    observed, chance = (
+        values(run, copy=0, metric="r", condition=name) for name in ("observed", "chance")
+    )
+    assert len(observed) == len(chance) == 12
+    assert (observed != chance).all()
+    assert values(run, "noise", "n", measured=True, metric="r").tolist() == [1, 1]
+
+
 def test_learning_curves_nest_and_share_a_test_set(files):
     run = files.run(kind="learning_curve", sample_sizes=[30, 110], reliabilities=[0.5])
     small, large = (

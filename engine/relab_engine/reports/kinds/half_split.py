@@ -17,6 +17,15 @@ from relab_engine.stats.significance import ALPHA
 _WHERE = ("target", "sample_size", "connectome")
 _OF_WEIGHTS = {"raw": "icc", "haufe": "icc_haufe"}
 _RANKED_NODES = 16
+_MEASURES = {
+    "r": " Each half served once for training and once for testing.",
+    "icc": (
+        " The reliability of the weights was the intraclass correlation (ICC) "
+        "of the two halves' z-scored weights."
+    ),
+    "icc_haufe": " It was also computed after the Haufe transformation (Haufe et al. 2014).",
+    "dice": " The overlap of the halves' significant edges was their Dice coefficient.",
+}
 
 
 class HalfSplitReporter(Reporter):
@@ -53,10 +62,16 @@ class HalfSplitReporter(Reporter):
             lines.append(
                 "The quick test is conservative. For the exact one, set permutations = 199."
             )
-        return lines + ([] if choice else planner.sentences(self))
+        if choice:
+            return lines
+        first = {"model": self.experiment.models[0], "metric": "icc"}
+        return [*lines, *self._differences(first, "sample_size"), *planner.sentences(self)]
 
     def about(self, view: str, choice: Choice) -> list[str]:
-        return planner.sentences(self, choice) if view == "Planner" else super().about(view, choice)
+        if view == "Planner":
+            return planner.sentences(self, choice)
+        factor = {"Sample sizes": "sample_size", "Connectomes": "connectome"}.get(view)
+        return (self._differences(choice, factor) if factor else []) or super().about(view, choice)
 
     def views(self) -> list[View]:
         views = [
@@ -84,19 +99,14 @@ class HalfSplitReporter(Reporter):
         sizes = " and ".join(
             f"{size:,} ({size // 2:,} per half)" for size in experiment.sample_sizes
         )
+        metrics = self.options("metric")
         text = (
-            f"We drew {experiment.repeats} random pairs of halves at a "
-            f"sample size of {sizes}, with no "
-            "family in both halves. Each half served once for training and once for testing. The "
-            "reliability of feature weights was the intraclass correlation "
-            "(ICC) of the two halves' "
-            "z-scored weights, before and after the Haufe transformation (Haufe et al. 2014), "
-            "following Tian & Zalesky (2021)."
+            f"Following Tian & Zalesky (2021), we drew {experiment.repeats} random pairs of halves "
+            f"at a sample size of {sizes}, with no family in both halves."
         )
-        if experiment.chance:
-            text += (
-                " For chance, each training half's target was shuffled, exchanging whole families."
-            )
+        text += "".join(words for metric, words in _MEASURES.items() if metric in metrics)
+        if "chance" in self.options("condition"):
+            text += " For chance, each training half's target was shuffled, family by family."
         methods = set(self.run.table("summary")["p_method"])
         count = 199 if experiment.permutations == "auto" else experiment.permutations
         tests = {
@@ -119,6 +129,18 @@ class HalfSplitReporter(Reporter):
                 "models (Benjamini & Hochberg 1995)."
             )
         return text
+
+    def _differences(self, choice: Choice, factor: str) -> list[str]:
+        """From the first size or connectome to the last."""
+        first, *_, last = [str(option) for option in self.options(factor)] * 2
+        rows = self.rows(choice, self.run.table("comparisons"), factor=factor, a=first, b=last)
+        return [
+            f"{row['target']}, {row['model']}: from {first} to "
+            f"{last}{' subjects' * (factor == 'sample_size')}, "
+            f"{METRICS[row['metric']]} changes by {row['difference']:+.2f}, "
+            f"{_standing(row['p'], 'p', 'significant')}."
+            for row in rows.dropna(subset="difference").to_dict("records")
+        ]
 
     def _against_chance(self, choice: Choice) -> Distributions:
         found = samples(self.rows(choice), "model", "condition", self.label)
@@ -243,7 +265,7 @@ def _finding(rows: pd.DataFrame) -> str:
     )
 
 
-def _standing(q: float) -> str:
-    if np.isnan(q):
+def _standing(value: float, name: str = "q", if_small: str = "above chance") -> str:
+    if np.isnan(value):
         return "not tested"
-    return f"{'above chance' if q <= ALPHA else 'not established'} (q = {q:.2g})"
+    return f"{if_small if value <= ALPHA else 'not established'} ({name} = {value:.2g})"

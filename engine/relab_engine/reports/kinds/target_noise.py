@@ -54,10 +54,15 @@ class TargetNoiseReporter(Reporter):
 
     def views(self) -> list[View]:
         return [
-            View("Mean and 2 SD", ("metric", "target", "model", "scale"), self._curves, _ORDER),
+            View(
+                "Mean and 2 SD",
+                ("metric", "target", "model", "sample_size", "scale"),
+                self._curves,
+                _ORDER,
+            ),
             View(
                 "Spread over copies",
-                ("metric", "target", "model", "connectome", "scale"),
+                ("metric", "target", "model", "sample_size", "connectome", "scale"),
                 self._violins,
                 _ORDER,
             ),
@@ -92,7 +97,7 @@ class TargetNoiseReporter(Reporter):
         return rows
 
     def _curves(self, choice: Choice) -> Curves:
-        groups = self._copies(choice).groupby("connectome", sort=False)
+        groups = self._copies(choice | {"condition": "observed"}).groupby("connectome", sort=False)
         curves = [mean_curve(str(name), own, "reliability", 2) for name, own in groups]
         return Curves(
             "Noisy copies",
@@ -108,6 +113,7 @@ class TargetNoiseReporter(Reporter):
             f"{level:.3g}{' measured' * (not copy)}"
             for level, copy in zip(rows["reliability"], rows["copy"], strict=True)
         ]
+        rows["level"] = rows["level"].mask(rows["condition"] == "chance", "chance")
         found = samples(rows.assign(series="each copy's mean"), "level", "series", self.label)
         return Distributions(
             "By reliability", METRICS.get(choice["metric"], ""), "reliability", found
