@@ -33,11 +33,12 @@ class Terminal:
             env=environment,
         )
 
-    def until(self, text):
+    def until(self, text, seconds=10):
         """When the text next appears."""
-        seen = b""
+        seen, deadline = b"", time.perf_counter() + seconds
         while text.encode() not in seen:
-            if not select.select([self.fd], [], [], 200)[0]:
+            if not select.select([self.fd], [], [], max(0, deadline - time.perf_counter()))[0]:
+                self.process.kill()
                 raise TimeoutError(text)
             seen += os.read(self.fd, 1 << 16)
         return time.perf_counter()
@@ -77,10 +78,10 @@ def main():
         ("3", "progress"),
         ("2", "[experiment]"),
     ]
-    app.until("left")
+    app.until("left", 90)
     app.keys("Keys during a run", moving * 3)
     app.press("3", "progress")
-    app.until("finished")
+    app.until("finished", 40)
     app.press("\r", "predicts")
     app.keys("New chart", [("\t", "┤"), *[(key, "┤") for key in "mtmv"], *[("\t", "┤")] * 5])
     app.keys("Keys at rest", moving * 3)

@@ -1,9 +1,10 @@
 """How often each default test rejects at 0.05 when the target is heritable noise.
 
-python -m benchmarks.error_rates [--cohorts N] [--workers N]
+python -m benchmarks.error_rates [--cohorts N] [--workers N] [--exact]
 """
 
 import argparse
+from functools import partial
 from itertools import product
 
 import pandas as pd
@@ -11,16 +12,29 @@ import pandas as pd
 from relab_engine.workers import pool
 from tests.null_studies import TARGETS, rejections
 
+# Its validity does not depend on the number of splits, so many more targets fit in the time.
+EXACT_ONLY = {
+    "models": ["ridge"],
+    "repeats": 3,
+    "permutations": 39,
+    "chance": False,
+    "n_targets": 50,
+}
+
 
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument(
-        "--cohorts", type=int, default=5, help="for each design; each has 10 targets"
+        "--cohorts", type=int, default=2, help="for each design; each has 10 targets"
     )
     parser.add_argument("--workers", type=int, default=2)
+    parser.add_argument(
+        "--exact", action="store_true", help="the cohort permutation alone, briefly"
+    )
     options = parser.parse_args()
-    jobs = product(TARGETS, (False, True), (False, True), range(options.cohorts))
-    with pool(one, options.workers) as run:
+    targets = ("normal", "skewed") if options.exact else TARGETS
+    jobs = product(targets, (False, True), (False, True), range(options.cohorts))
+    with pool(partial(one, EXACT_ONLY if options.exact else {}), options.workers) as run:
         found = pd.concat(table for _, table in run(jobs))
     for factor in (["target"], ["relatives", "confounds"]):
         print(
@@ -29,9 +43,11 @@ def main():
     print(found.groupby("test")["rejected"].agg(["mean", "size"]).round(4).to_string())
 
 
-def one(job):
+def one(settings, job):
     target, relatives, confounds, _ = job
-    return rejections(*job).assign(target=target, relatives=relatives, confounds=confounds)
+    return rejections(*job, **settings).assign(
+        target=target, relatives=relatives, confounds=confounds
+    )
 
 
 if __name__ == "__main__":

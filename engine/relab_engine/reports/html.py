@@ -34,7 +34,8 @@ def report_charts(reporter: Reporter) -> Iterator[tuple[str, Chart]]:
                     reporter.options("model")[0],
                     largest,
                 )
-                if choice.get("target") == target and not minor and not other_map:
+                wanted = choice.get("target") == target and not minor and not other_map
+                if wanted and reporter.completed(view, choice) == choice:
                     chart = reporter.chart(view, choice)
                     yield from [] if chart.is_empty else [(view.name, chart)]
 

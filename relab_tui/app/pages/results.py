@@ -226,9 +226,8 @@ def _read(
         views = {view.name: view for view in reporter.views()}
         view = views.get(view_name)
         contents.views, contents.table_names = [_SUMMARY, *views, _AUDIT], run.table_names
-        contents.options = {
-            name: reporter.options(name, view) for name in (view.selectors if view else ("target",))
-        }
+        targets = {"target": reporter.options("target")}
+        contents.options = reporter.alternatives(view, choice) if view else targets
         told = (
             reporter.completed(view, choice)
             if view

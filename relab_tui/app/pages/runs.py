@@ -93,9 +93,7 @@ class RunsPage(Page):
                 )
             reporter = read[1]
             view = reporter.views()[0]
-            return reporter.chart(view, choice), {
-                name: reporter.options(name, view) for name in ("metric", "target")
-            }
+            return reporter.chart(view, choice), reporter.alternatives(view, choice)
 
         def show(result: tuple[Any, dict[str, list[Any]]]) -> None:
             self.plot.show(result[0])

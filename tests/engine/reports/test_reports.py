@@ -110,6 +110,13 @@ def test_the_audit_counts_from_the_real_splits(finished):
     )
 
 
+def test_a_target_is_offered_only_its_own_metrics(finished):
+    reporter = reporter_of(finished[1]["half_split"])
+    view, choice = reporter.views()[0], {"target": "Gender", "metric": "r2"}
+    assert reporter.alternatives(view, choice)["metric"][:2] == ["r", "auc"]
+    assert reporter.chart(view, choice).value_label == "Accuracy (r)"
+
+
 def test_the_audit_would_see_a_family_on_both_sides(files, monkeypatch):
     monkeypatch.setattr(
         "relab_engine.studies.study.draw_halves", lambda *_: (np.arange(70), np.arange(70, 140))

@@ -99,12 +99,18 @@ class Reporter(ABC):
         ]
         return replace(chart, title=f"{chart.title}: {', '.join(named)}" if named else chart.title)
 
+    def alternatives(self, view: View, choice: Choice) -> dict[str, list[Any]]:
+        """Each selector's options; of metrics, only those that the chosen target has."""
+        options = {name: self.options(name, view) for name in view.selectors}
+        if "metric" in options and "target" in options:
+            target = _chosen(choice.get("target"), options["target"])
+            own = set(matching(self.results, target=target)["metric"].unique())
+            options["metric"] = [name for name in options["metric"] if name in own]
+        return options
+
     def completed(self, view: View, choice: Choice) -> Choice:
-        options = {name: self.options(name, view) or [None] for name in view.selectors}
-        return {
-            name: choice[name] if choice.get(name) in own else own[0]
-            for name, own in options.items()
-        }
+        options = self.alternatives(view, choice)
+        return {name: _chosen(choice.get(name), own) for name, own in options.items()}
 
     def choices(self, view: View) -> Iterator[Choice]:
         for values in product(*(self.options(name, view) for name in view.selectors)):
@@ -157,6 +163,10 @@ class Reporter(ABC):
                 str(row["model"]),
             ]
         )
+
+
+def _chosen(wanted: Any, options: list[Any]) -> Any:
+    return wanted if wanted in options else next(iter(options), None)
 
 
 def samples(
