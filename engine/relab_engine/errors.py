@@ -40,15 +40,13 @@ def reading(path: Path, form: str) -> Iterator[None]:
 
 
 @contextmanager
-def writing(path: Path) -> Iterator[None]:
+def writing(path: Path, fix: str = "Choose another place.") -> Iterator[None]:
     """For a place that the user chose."""
     try:
         with explaining_full_disk():
             yield
     except OSError as error:
-        raise InputError(
-            f"{path}: cannot write here ({error.strerror}). Choose another place."
-        ) from None
+        raise InputError(f"{path}: cannot write here ({error.strerror}). {fix}") from None
 
 
 @contextmanager

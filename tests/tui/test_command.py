@@ -105,3 +105,9 @@ def test_heavy_imports_wait(module, heavy):
         [sys.executable, "-c", f"import sys, {module}; print(*sys.modules)"], text=True
     )
     assert not set(heavy.split()) & set(loaded.split())
+
+
+def test_an_unusable_cache_names_its_setting(files, capsys, monkeypatch):
+    monkeypatch.setenv("RELAB_CACHE", str(files / "fc.npy"))
+    assert main(["--check", str(files.spec(connectome=LAYOUTS["netmats"](files)))]) == 2
+    assert "Set RELAB_CACHE" in capsys.readouterr().err

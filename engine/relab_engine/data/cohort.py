@@ -16,7 +16,7 @@ from relab_engine.spec import Experiment
 from relab_engine.stats.confounds import Confound, ConfoundModel
 from relab_engine.stats.kinship import Kinship
 
-FEWEST_SUBJECTS = 20
+FEWEST_SUBJECTS = 8
 _MOST_LOST_TO_GAPS = 0.2
 _OUTLIER = 3  # SD
 SEX_COLUMNS = ("Gender", "sex")
@@ -240,7 +240,9 @@ def _target(name: str, column: Column, values: Floats, confounds: list[Confound]
         values = np.where(np.isnan(values), np.nan, values == distinct[1])
     own = tuple(confound for confound in confounds if confound.name != column.name)
     for confound in own:
-        if confound.categorical and (levels := len(np.unique(confound.values))) > len(values) / 4:
+        if confound.categorical and (levels := len(np.unique(confound.values))) > max(
+            2, len(values) / 4
+        ):
             raise InputError(
                 f"Confound '{confound.name}' has {levels:,} categories "
                 f"in {len(values):,} subjects, "

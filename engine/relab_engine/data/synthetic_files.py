@@ -50,7 +50,7 @@ def write_synthetic_cohort(folder: Path, n_subjects: int, n_nodes: int, seed: in
         write_tables(cohort, folder)
         np.save(folder / "fc.npy", cohort.edges)
         cohort.true_effects.to_csv(folder / "true_effects.csv", index=False, float_format="%.4g")
-        size = 400 if n_subjects >= 420 else max(20, (n_subjects - 4) // 2 * 2)
+        size = 400 if n_subjects >= 420 else (n_subjects - 4) // 2 * 2
         (folder / "spec.toml").write_text(_SPEC.format(size=size))
     return folder / "spec.toml"
 

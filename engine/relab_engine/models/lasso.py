@@ -11,15 +11,15 @@ from relab_engine.models.problem import (
     pooled_loss,
     training_masks,
 )
-from relab_engine.models.solvers.lasso_path import Path, edges_of, follow
+from relab_engine.models.solvers.lasso_path import Edges, Path, follow
 
 _GRID = 10 ** (-2 * np.arange(1, GRID_SIZE + 1) / GRID_SIZE)
-_PATHS_IN_STEP, _PULLS_AT_ONCE = 128, 10_000_000
+_PATHS_IN_STEP, _PULLS_AT_ONCE = 128, 5_000_000
 
 
 def fit(problem: Problem) -> Fit:
     design, targets = problem.design, problem.targets
-    edges = edges_of(design)
+    edges = Edges(design)
     masks, subjects = training_masks(problem.folds), np.arange(len(problem.folds))
     intercepts = targets.mean(axis=1, keepdims=True)
     largest = np.abs(edges.products((targets - intercepts).astype(np.float32))).max(axis=1)

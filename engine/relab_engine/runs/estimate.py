@@ -81,7 +81,8 @@ def _load_seconds(study: AnyStudy, load: Load, p: int, stored: bool) -> float:
     product = read + 2.5 * _FLOP * k * n * p  # of all the columns with the edges
 
     spectra = len({name.startswith("kernel") for name in load.models if MODELS[name].uses_gram})
-    gram = 0 if stored and not copies else 2 * read + 1.3 * _FLOP * rank * n * p + product
+    testing = min(product, read + 2.5 * _FLOP * load.n_test * n * p)
+    gram = 0 if stored and not copies else 2 * read + 1.3 * _FLOP * rank * n * p + testing
     seconds += spectra * gram + (spectra + ("kernel_ridge" in load.models)) * _eigh(rank)
     for family in families:
         seconds += 4e-4 + 1e-5 * k + (2 * product + 6e-9 * k * p) * load.maps
@@ -89,11 +90,12 @@ def _load_seconds(study: AnyStudy, load: Load, p: int, stored: bool) -> float:
             seconds += k * (0.006 + 1e-7 * folds * n * rank + 1e-10 * n * rank**2)
         elif family == "ridge":
             size = n / folds
-            tuning = 60 * _FLOP * 2 * n * rank * (k + size) + 1.5e-8 * k * n * (20 + size)
+            tuning = 60 * _FLOP * 2 * n * rank * (k + size) + 0.8e-8 * k * n * (20 + size)
             seconds += 6e-5 * folds + (
                 tuning if size < max(32, rank / 3) else folds * _eigh(rank) + 5e-9 * k * n * rank
             )
-            seconds += 0 if load.maps else min(product, 3 * _FLOP * n * n * p / len(families))
+            if not load.maps and 2 * load.n_test > n:  # the Haufe ICC of two halves
+                seconds += min(product, 3 * _FLOP * n * n * p / len(families))
         elif family == "lasso":
             seconds += 3 * read + k * (folds + 1) * (
                 3e-4 + (4e-8 + 4e-8 * load.binary) * n * rank + 3e-10 * rank**3 + 6e-10 * n * p

@@ -17,7 +17,7 @@ def _known_model(name: str) -> str:
 
 
 ModelName = Annotated[str, AfterValidator(_known_model)]
-SampleSizes = Several[Annotated[int, Field(ge=20)]]
+SampleSizes = Several[Annotated[int, Field(ge=8)]]
 Repeats = Annotated[int, Field(ge=1, le=10_000)]
 Folds = Annotated[int, Field(ge=2, le=1000)]
 Reliability = Annotated[float, Field(gt=0, le=1)]

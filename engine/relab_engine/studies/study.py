@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from relab_engine.arrays import Floats, Ints
-from relab_engine.data.cohort import Cohort, Target, select_cohort
+from relab_engine.data.cohort import FEWEST_SUBJECTS, Cohort, Target, select_cohort
 from relab_engine.data.inputs import Inputs
 from relab_engine.errors import InputError
 from relab_engine.models import MODELS
@@ -27,7 +27,7 @@ _Experiment = TypeVar("_Experiment", bound=Experiment)
 
 _GRAM_PAYS_FROM = 1 / 8  # of the cohort in one training set
 _LARGEST_GRAM = 16_000  # subjects: 2 GB
-_FEWEST_IN_TRAINING = 6
+_FEWEST_IN_TRAINING = 3
 
 
 class Split(NamedTuple):
@@ -203,7 +203,7 @@ class Study(ABC, Generic[_Experiment]):
                 "A size counts both halves.",
                 ("experiment", "sample_sizes"),
             )
-        if largest < 2 * _FEWEST_IN_TRAINING:
+        if largest < FEWEST_SUBJECTS:
             raise InputError(
                 "Nearly all subjects are in one family. Check family.", ("cohort", "family")
             )

@@ -210,3 +210,11 @@ def test_refused_before_any_work(files, settings, message):
     with pytest.raises(InputError, match=message):
         files.run(**settings)
     assert not (files / "run1").exists()
+
+
+@pytest.mark.parametrize("size", [8, 11])
+def test_the_smallest_studies_run(files, size):
+    settings = {"targets": [SCORE], "confounds": ["FD"], "inner_folds": 20, "permutations": "auto"}
+    run = files.run(models=[*ALL, "fdr", "nbs"], sample_sizes=[size], repeats=5, **settings)
+    assert len(values(run, model="ridge", metric="r", condition="observed")) == 10
+    assert np.nanmax(np.abs(values(run, metric="icc"))) <= 1

@@ -17,7 +17,7 @@ from platformdirs import user_cache_path
 
 from relab_engine.arrays import Floats32
 from relab_engine.data.connectomes.edges import Converted
-from relab_engine.errors import reading
+from relab_engine.errors import reading, writing
 from relab_engine.files import private_folder
 
 _VERSION = 1  # raise it whenever a conversion would give other values
@@ -104,9 +104,10 @@ class Store:
 def open_store(settings: object) -> Iterator[Store]:
     """The store for one way of reading one path, for one process at a time."""
     root = Path(os.environ.get("RELAB_CACHE") or user_cache_path("relab"))
-    folder = private_folder(
-        private_folder(root / "connectomes") / signature([], _VERSION, settings)
-    )
+    with writing(root, "Set RELAB_CACHE to another folder."):
+        folder = private_folder(
+            private_folder(root / "connectomes") / signature([], _VERSION, settings)
+        )
     with (folder / "lock").open("w") as lock:
         os.fchmod(lock.fileno(), 0o600)
         with suppress(OSError):  # some cluster file systems have no locks

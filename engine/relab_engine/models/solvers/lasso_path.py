@@ -7,8 +7,6 @@ those at its two ends, and computed only where the bound allows more than 1. A p
 proven optimal, and goes on from there with a new working set.
 """
 
-from functools import lru_cache
-
 import numpy as np
 
 from relab_engine.arrays import Floats, Floats32, Ints
@@ -37,9 +35,6 @@ class Edges:
     def products(self, vectors: Floats32) -> Floats32:
         """Each vector over the subjects, times every edge."""
         return vectors[:, : self._n_subjects] @ self.rows[:-1, : self._n_subjects].T
-
-
-edges_of = lru_cache(maxsize=1)(Edges)  # a copy of the half, so only the last is kept
 
 
 class Path:
