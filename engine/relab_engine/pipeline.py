@@ -20,7 +20,7 @@ from relab_engine.runs import provenance, slurm
 from relab_engine.runs.estimate import Estimate, estimate
 from relab_engine.runs.execute import Task, crew, plan_tasks
 from relab_engine.runs.folder import RunFolder
-from relab_engine.runs.holder import Reporter, holding, reporting
+from relab_engine.runs.holder import StatusWriter, holding, reporting
 from relab_engine.runs.matrices import prepare_matrices
 from relab_engine.runs.memory import memory_limit
 from relab_engine.runs.parts import Tasks, save_part
@@ -100,16 +100,16 @@ def run(
         description = provenance.check_same_study(folder, description)
         with writing(folder.path):
             provenance.record(folder, description)
-        with reporting(folder, progress) as reporter:
+        with reporting(folder, progress) as status_writer:
             tasks = _begin(folder, planned, description["fingerprint"])
             todo = plan_tasks(planned.study, tasks.done())
             if todo or not Run(folder.path).closing.units:
                 remove_reports(folder.path)
                 if spec.slurm:
-                    _submit(folder, planned.spec, todo, reporter, fruitless=0)
+                    _submit(folder, planned.spec, todo, status_writer, fruitless=0)
                     return Run(folder.path)
-                _compute(folder, planned, tasks, todo, reporter, then_close=True)
-            return _finish(folder, reporter, html)
+                _compute(folder, planned, tasks, todo, status_writer, then_close=True)
+            return _finish(folder, status_writer, html)
 
 
 def _begin(folder: RunFolder, planned: Plan, fingerprint: str) -> Tasks:
@@ -166,18 +166,18 @@ def _compute(
         save_part(replace(closing, units=results.units), folder.closing, tasks.fingerprint)
 
 
-def _finish(folder: RunFolder, reporter: Reporter, html: bool) -> Run:
-    reporter("Writing reports", 0, 0)
+def _finish(folder: RunFolder, status_writer: StatusWriter, html: bool) -> Run:
+    status_writer("Writing reports", 0, 0)
     shutil.rmtree(folder.work, ignore_errors=True)
     finished = Run(folder.path)
     write_reports(finished, html)
     total = finished.provenance["units"]
-    reporter.end("finished", stage="", done=total, total=total)
+    status_writer.end("finished", stage="", done=total, total=total)
     return finished
 
 
 def _submit(
-    folder: RunFolder, spec: Spec, todo: list[Task], reporter: Reporter, fruitless: int
+    folder: RunFolder, spec: Spec, todo: list[Task], status_writer: StatusWriter, fruitless: int
 ) -> None:
     assert spec.slurm is not None
     umask = os.umask(0o077)
@@ -188,7 +188,7 @@ def _submit(
     ids = slurm.submit(spec.slurm, folder.private / "slurm", jobs, last)
     total = folder.provenance()["units"]
     progress = {"done": total - left, "done_at_start": total - left, "total": total}
-    reporter.end("queued", stage="In Slurm", jobs=ids, started=time.time(), **progress)
+    status_writer.end("queued", stage="In Slurm", jobs=ids, started=time.time(), **progress)
 
 
 def _job_plan(folder: RunFolder) -> tuple[Plan, Tasks]:
@@ -214,7 +214,7 @@ def _last_job(path: Path, umask: int, left_before: int, fruitless: int) -> None:
     with (
         slurm.in_job(path, umask) as folder,
         holding(folder, patience=30),
-        reporting(folder, no_progress) as reporter,
+        reporting(folder, no_progress) as status_writer,
     ):
         planned, tasks = _job_plan(folder)
         tasks.tidy()
@@ -225,7 +225,7 @@ def _last_job(path: Path, umask: int, left_before: int, fruitless: int) -> None:
                     "Slurm's jobs keep ending before they finish any work. Raise time or memory "
                     f"under [slurm]. Their logs are in {folder.private / 'slurm'}."
                 )
-            _submit(folder, planned.spec, todo, reporter, fruitless)
+            _submit(folder, planned.spec, todo, status_writer, fruitless)
         else:
-            _compute(folder, planned, tasks, [], reporter, then_close=True)
-            _finish(folder, reporter, html=True)
+            _compute(folder, planned, tasks, [], status_writer, then_close=True)
+            _finish(folder, status_writer, html=True)

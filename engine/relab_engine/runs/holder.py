@@ -62,7 +62,7 @@ def _beat(folder: RunFolder, stop: threading.Event) -> None:
             signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
 
 
-class Reporter:
+class StatusWriter:
     """Passes progress on, and keeps status.json up to date with it."""
 
     def __init__(self, folder: RunFolder, progress: Progress) -> None:
@@ -85,17 +85,17 @@ class Reporter:
 
 
 @contextmanager
-def reporting(folder: RunFolder, progress: Progress) -> Iterator[Reporter]:
+def reporting(folder: RunFolder, progress: Progress) -> Iterator[StatusWriter]:
     """Records why a run stopped, if it does."""
-    reporter = Reporter(folder, progress)
+    status_writer = StatusWriter(folder, progress)
     try:
         with interruptible(), explaining_full_disk():
             folder.error_file.unlink(missing_ok=True)
-            reporter("Preparing", 0, 0)
-            yield reporter
+            status_writer("Preparing", 0, 0)
+            yield status_writer
     except BaseException as error:
         with suppress(OSError):
-            reporter.end("interrupted" if isinstance(error, KeyboardInterrupt) else "failed")
+            status_writer.end("interrupted" if isinstance(error, KeyboardInterrupt) else "failed")
             expected = isinstance(error, InputError | Stopped | KeyboardInterrupt)
             write_text(folder.error_file, str(error) if expected else repr(error), private=True)
         raise
