@@ -25,14 +25,13 @@ _STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "legend.frameon": False,
-    "figure.dpi": 200,
 }
 _MARKERS = "osD^vP*X"
 _WIDTH, _CHARACTER, _LINE = 6.4, 0.075, 0.17  # inches
 _LONGEST_LABEL = 36
 
 
-def render(chart: Chart, formats: Iterable[str]) -> dict[str, bytes]:
+def render(chart: Chart, formats: Iterable[str], dpi: int = 300) -> dict[str, bytes]:
     """The chart as a file of each format, such as svg, pdf or png."""
     files = {}
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
@@ -40,7 +39,7 @@ def render(chart: Chart, formats: Iterable[str]) -> dict[str, bytes]:
         figure = _draw(chart)
         for name in formats:
             undated = {"svg": {"Date": None, "Creator": None}, "pdf": {"CreationDate": None}}
-            figure.savefig(buffer := io.BytesIO(), format=name, metadata=undated.get(name))
+            figure.savefig(buffer := io.BytesIO(), format=name, dpi=dpi, metadata=undated.get(name))
             files[name] = buffer.getvalue()
     return files
 

@@ -15,7 +15,8 @@ from relab_engine.reports.kinds.reporter import Reporter
 from relab_engine.reports.methods import methods
 from relab_engine.reports.run import Run
 
-_MOST_FIGURES = 48
+_MOST_FIGURES = 60
+_DPI = 110  # of the pictures inside matrices, which decide the size of the file
 _MAIN_METRICS = ("r", "r2", "icc", "icc_haufe", "dice")
 
 
@@ -45,7 +46,7 @@ def report_html(run: Run) -> str:
     charts = list(islice(report_charts(reporter), _MOST_FIGURES + 1))
     figures: dict[str, list[tuple[str, str]]] = {view.name: [] for view in reporter.views()}
     for name, chart in charts[:_MOST_FIGURES]:
-        figures[name].append((chart.title, b64encode(render(chart, ["svg"])["svg"]).decode()))
+        figures[name].append((chart.title, b64encode(render(chart, ["svg"], _DPI)["svg"]).decode()))
     paragraph, references = methods(reporter)
     template = files(__package__).joinpath("report.html.jinja").read_text(encoding="utf-8")
     return (
