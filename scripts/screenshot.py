@@ -1,4 +1,7 @@
-"""Runs the demo study and saves the app's results screen as docs/screenshot.svg."""
+"""Runs the demo study and saves the app's results screen as docs/screenshot.svg.
+
+Given a folder that holds a finished runs/demo, it uses that.
+"""
 
 import asyncio
 import os
@@ -16,8 +19,9 @@ async def main() -> None:
     from tests.tui.driver import driving
 
     async with driving(demo_spec(), DEMO_OUTPUT, demo=True, size=(100, 36)) as user:
-        await user.see("finished", seconds=300)
+        await user.see("demo  finished", seconds=300)
         await user.press("enter", "tab", "t")
+        await user.see("observed (upper)")
         svg = user.app.export_screenshot(title="relab --demo (synthetic data)")
     # Without web fonts, the picture makes no request.
     svg = re.sub(r"@font-face \{.*?\}", "", svg, flags=re.DOTALL)
@@ -27,5 +31,5 @@ async def main() -> None:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         os.environ["XDG_STATE_HOME"] = folder
-        os.chdir(folder)
+        os.chdir(sys.argv[1] if sys.argv[1:] else folder)
         asyncio.run(main())

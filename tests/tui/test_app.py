@@ -44,7 +44,7 @@ async def test_from_a_folder_to_an_exported_result(files, tmp_path):
         await user.set("repeats", "3")
         await user.see("140 usable subjects", "50 per half", "Ready: about")
         await user.press("s", "enter", "l", "enter")
-        await user.see("finished", "3/3", seconds=180)
+        await user.see("spec  finished", "3/3", seconds=180)
 
         await user.press("enter")
         await user.see(f"{HOSTILE}, ridge: predicts at r =", "replicate")
