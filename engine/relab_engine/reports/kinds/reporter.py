@@ -187,6 +187,7 @@ def mean_curve(name: str, rows: pd.DataFrame, x: str, sds: float) -> Curve:
 
 def grade(icc: float) -> str:
     """Cicchetti's (1994) bands."""
+    icc = round(icc, 2)  # as it is shown
     return (
         "poorly" if icc < 0.4 else "fairly" if icc < 0.6 else "well" if icc < 0.75 else "very well"
     )
