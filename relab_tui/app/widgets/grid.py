@@ -130,7 +130,8 @@ class Grid(Widget, can_focus=True):
 
     @property
     def _body(self) -> int:
-        return max(1, self.size.height - self._has_header)
+        height = self.size.height or self.app.size.height  # rows can arrive before the layout
+        return max(1, height - self._has_header)
 
     def _place(self, row: int) -> None:
         self.row = max(0, min(self.rows.count - 1, row))
