@@ -1,6 +1,7 @@
 """Worker processes with one BLAS thread each, which never outlive their parent."""
 
 import os
+import pickle
 import signal
 import threading
 import time
@@ -9,6 +10,8 @@ from concurrent.futures import FIRST_COMPLETED, wait
 from contextlib import contextmanager
 from functools import partial
 from itertools import islice
+from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import Any, TypeVar
 
 from relab_engine.errors import Stopped
@@ -45,8 +48,12 @@ def pool(function: Callable[[_Item], _Result], workers: int) -> Iterator[Mapper[
         return
     from loky import BrokenProcessPool, ProcessPoolExecutor
 
+    # Through a private file: writing it to the pipe of a worker that died at start would block.
+    handover = NamedTemporaryFile(prefix="relab-")  # noqa: SIM115
+    pickle.dump(function, handover)
+    handover.flush()
     executor = ProcessPoolExecutor(
-        workers, initializer=_start, initargs=(function, os.getpid()), env=_ENVIRONMENT
+        workers, initializer=_start, initargs=(handover.name, os.getpid()), env=_ENVIRONMENT
     )
 
     def map_there(items: Iterable[_Item]) -> Iterator[tuple[_Item, _Result]]:
@@ -67,6 +74,7 @@ def pool(function: Callable[[_Item], _Result], workers: int) -> Iterator[Mapper[
         ) from None
     finally:
         executor.shutdown(kill_workers=True)
+        handover.close()
 
 
 def _map_here(
@@ -80,11 +88,11 @@ def _map_here(
             yield item, function(item)
 
 
-def _start(function: Callable[[Any], Any], parent: int) -> None:
+def _start(handover: str, parent: int) -> None:
     global _function
-    _function = function
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides
     threading.Thread(target=_leave_with, args=(parent,), daemon=True).start()
+    _function = pickle.loads(Path(handover).read_bytes())
 
 
 def _call(item: Any) -> Any:
