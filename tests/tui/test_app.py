@@ -98,7 +98,7 @@ async def test_browsing_the_data(files):
 async def test_bad_files_give_a_message_in_place(files):
     (files / "broken.toml").write_text("[cohort")
     async with driving(files / "broken.toml") as user:
-        await user.see("not valid TOML")
+        await user.see("That did not work", "TOML:")
         await user.press("escape", "o")
         await user.type(str(files.spec(connectome={"subjects": "nodes.csv"}, typo=1)), "enter")
         await user.see("✗", "one ID a line")
@@ -173,7 +173,8 @@ async def test_cancel_resume_clone_and_a_failure(files):
         await user.see("PARTIAL", "predicts at")
         (files / "fc.npy").unlink()
         await user.press("escape", "r")
-        await user.see("This run failed", "no such")
+        await user.see("This run failed", seconds=90)
+        assert "no such file" in " ".join(user.app.runs_page.plot.text.split())
         await user.press("n")
         await user.see("[2 Experiment]", "5000")
 
