@@ -11,7 +11,8 @@ from relab_engine.models.problem import (
     pooled_loss,
     training_masks,
 )
-from relab_engine.models.solvers.lasso_path import Edges, Path, follow
+from relab_engine.models.solvers.edge_rows import edge_rows
+from relab_engine.models.solvers.lasso_path import Path, follow
 
 _GRID = 10 ** (-2 * np.arange(1, GRID_SIZE + 1) / GRID_SIZE)
 _PATHS_IN_STEP, _PULLS_AT_ONCE = 128, 5_000_000
@@ -19,10 +20,10 @@ _PATHS_IN_STEP, _PULLS_AT_ONCE = 128, 5_000_000
 
 def fit(problem: Problem) -> Fit:
     design, targets = problem.design, problem.targets
-    edges = Edges(design)
+    edges = edge_rows(design)
     masks, subjects = training_masks(problem.folds), np.arange(len(problem.folds))
     intercepts = targets.mean(axis=1, keepdims=True)
-    largest = np.abs(edges.products((targets - intercepts).astype(np.float32))).max(axis=1)
+    largest = np.abs(edges.products(targets - intercepts)).max(axis=1)
     grids = np.outer(largest, _GRID / len(subjects))
     if problem.published_grid is not None:
         grids = np.tile(problem.published_grid / len(subjects), (len(targets), 1))

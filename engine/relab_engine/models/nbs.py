@@ -1,51 +1,47 @@
 """The network-based statistic. Weights are the signs of the edges in significant components."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from relab_engine.arrays import Floats, Floats32, Ints
 from relab_engine.models.problem import Fit, Problem
 from relab_engine.models.solvers.compiled import kernel
+from relab_engine.models.solvers.edge_rows import edge_rows
 from relab_engine.models.univariate import RESOLUTION, freedom, unit_residuals
 from relab_engine.stats.significance import ALPHA
 
-_SMALLEST_BATCH, _BATCH = 128, 512  # permutations
-_TILE = 256  # edges
+Marks = NDArray[np.int8]  # an edge's sign: twice if it surely passes, once if it may, or else 0
+
+_SMALLEST_BATCH, _BATCH = 126, 252  # permutations
+_BLOCK = 256  # edges
 
 
 def fit(problem: Problem) -> Fit:
     assert problem.inference is not None
     graph = _Graph(problem)
     pairs = zip(problem.targets, problem.inference.generators, strict=True)
-    return Fit(np.array([graph.significant(target, rng) for target, rng in pairs], np.float32))
+    return Fit(np.array([graph.significant(target, rng) for target, rng in pairs]))
 
 
 class _Graph:
-    """Each edge's unit residual, so that a product with a target's is a partial correlation."""
+    """An edge passes where its product with a target's unit residual is beyond its limit."""
 
     def __init__(self, problem: Problem) -> None:
         assert problem.inference is not None and problem.inference.pairs is not None
         self._inference, self._confounds = problem.inference, problem.confounds
-        self._pairs, design = problem.inference.pairs, problem.design
-        self._n_edges, n_subjects = design.n_edges, len(design.train)
+        self._pairs, self._edges = problem.inference.pairs, edge_rows(problem.design)
+        squares = self._edges.norms.astype(np.float64) ** 2
+        left = squares - np.sum(self._edges.products(self._confounds.basis.T) ** 2, axis=0)
         t = problem.inference.threshold
-        self._critical = np.float32(t / np.sqrt(t * t + freedom(problem)))
-        basis = problem.confounds.basis.astype(np.float32)
-        self._tiles = np.zeros((-(-design.n_edges // _TILE), n_subjects, _TILE), np.float32)
-        self._signs = np.empty((len(self._tiles), _BATCH, _TILE), np.int8)
-        for tile, (edges, block) in zip(self._tiles, design.blocks(_TILE), strict=True):
-            block -= basis @ (basis.T @ block)
-            left = np.einsum("ij,ij->j", block, block) * design.inverse_sd[edges] ** 2
-            scale = design.inverse_sd[edges] / np.sqrt(
-                np.where(left > RESOLUTION * n_subjects, left, np.inf)
-            )
-            np.multiply(block, scale, out=tile[:, : len(scale)])
+        critical_r = t / np.sqrt(t * t + freedom(problem))
+        self._limits = critical_r * np.sqrt(np.where(left > RESOLUTION * squares, left, np.inf))
+        self._marks = np.empty((_BATCH, self._edges.count), np.int8)
 
     def significant(self, target: Floats, rng: np.random.Generator) -> Floats32:
         residual = unit_residuals(self._confounds, target)
-        self._threshold(residual[None])
-        signs = self._signs[:, 0].ravel()[: self._n_edges].copy()
-        sizes = _component_sizes(signs, *self._pairs)
-        distinct = np.unique(sizes[sizes > 0])
+        self._screen(residual[None])
+        passed, signs, sizes = self._components(0, residual)
+        distinct = np.unique(sizes)
         total = self._inference.permutations
         allowed = int(ALPHA * (1 + total) + 1e-9) - 1  # null values that may be as large
         as_large, done = np.zeros(len(distinct), np.int64), 0
@@ -57,31 +53,45 @@ class _Graph:
             count = int(np.clip(min(until_rejected, until_accepted), _SMALLEST_BATCH, _BATCH))
             count = min(count, total - done)
             shuffled = residual[self._inference.kinship.shuffles(count, rng)]
-            passing = self._threshold(unit_residuals(self._confounds, shuffled))
-            # No component has more edges than pass the threshold.
-            for row in np.flatnonzero(passing.max(axis=1) >= distinct[unsettled][0]):
-                as_large += (
-                    _component_sizes(self._signs[:, row].ravel(), *self._pairs).max() >= distinct
-                )
+            shuffled = unit_residuals(self._confounds, shuffled)
+            # No component has more edges than may pass the threshold.
+            for row in np.flatnonzero(self._screen(shuffled) >= distinct[unsettled][0]):
+                as_large += self._components(row, shuffled[row])[2].max(initial=0) >= distinct
             done += count
-        return (signs * np.isin(sizes, distinct[as_large <= allowed])).astype(np.float32)
+        weights = np.zeros(self._edges.count, np.float32)
+        weights[passed] = signs * np.isin(sizes, distinct[as_large <= allowed])
+        return weights
 
-    def _threshold(self, targets: Floats) -> Ints:
-        """Fills `_signs`, and returns each target's numbers of positive and negative edges."""
-        narrow, products = targets.astype(np.float32), np.empty((len(targets), _TILE), np.float32)
+    def _screen(self, targets: Floats) -> Ints:
+        """Fills `_marks`. Returns for each target how many edges of one sign may pass."""
+        slack, blocks = self._edges.rounded.products(targets, _BLOCK)
+        margins = slack.max() * self._edges.norms
+        possibly, surely = (np.float32(self._limits + side * margins) for side in (-1, 1))
         counts = np.zeros((len(targets), 2), np.int64)
-        for tile, signs in zip(self._tiles, self._signs, strict=True):
-            _mark(np.matmul(narrow, tile, out=products), self._critical, signs, counts)
-        return counts
+        for edges, products in blocks:
+            _mark(products, possibly[edges], surely[edges], self._marks, edges.start, counts)
+        return np.asarray(counts.max(axis=1))
+
+    def _components(self, row: int, target: Floats) -> tuple[Ints, Marks, Ints]:
+        """The edges that pass for a screened target, their signs, and their components' sizes."""
+        marks = self._marks[row]
+        passed, signs = _settle(
+            np.flatnonzero(marks != 0), marks, self._edges.rows, self._limits, target
+        )
+        return passed, signs, _component_sizes(passed, signs, *self._pairs)
 
 
 @kernel
-def _mark(products: Floats32, critical: np.float32, signs: np.ndarray, counts: Ints) -> None:
+def _mark(
+    products: Floats32, possibly: Floats32, surely: Floats32, marks: Marks, start: int, counts: Ints
+) -> None:
     for row in range(len(products)):
-        above = below = np.float32(0)
-        for j in range(products.shape[1]):
-            high, low = products[row, j] > critical, products[row, j] < -critical
-            signs[row, j] = np.int8(high) - np.int8(low)
+        own, above, below = marks[row, start:], np.float32(0), np.float32(0)
+        for j in range(len(possibly)):
+            product = products[row, j]
+            high, low = product > possibly[j], product < -possibly[j]
+            sign = np.int8(high) - np.int8(low)
+            own[j] = 2 * sign if abs(product) > surely[j] else sign
             above += np.float32(high)
             below += np.float32(low)
         counts[row, 0] += int(above)
@@ -89,26 +99,38 @@ def _mark(products: Floats32, critical: np.float32, signs: np.ndarray, counts: I
 
 
 @kernel
-def _component_sizes(signs: np.ndarray, first: Ints, second: Ints) -> np.ndarray:
-    """For each edge, the number of edges in its component of like sign; 0 below the threshold."""
-    passed, count = np.empty(len(first) + 1, np.uint32), np.uint32(0)
-    for j in range(len(first)):
-        passed[count] = j
-        count += np.uint32(signs[j] != 0)
-    n_nodes = second[passed[:count]].max() + 1 if count else 0
-    parents = np.arange(2 * n_nodes)  # a forest for each sign
-    for j in passed[:count]:
-        offset = n_nodes * (signs[j] < 0)
-        parents[_root(parents, offset + first[j])] = _root(parents, offset + second[j])
-    for node in range(2 * n_nodes):
-        parents[node] = _root(parents, node)
-    totals, sizes = np.zeros(2 * n_nodes, np.int32), np.zeros(len(first), np.int32)
-    for j in passed[:count]:
-        sizes[j] = parents[n_nodes * (signs[j] < 0) + first[j]]
-        totals[sizes[j]] += 1
-    for j in passed[:count]:
-        sizes[j] = totals[sizes[j]]
-    return sizes
+def _settle(
+    marked: Ints, marks: Marks, rows: Floats32, limits: Floats, target: Floats
+) -> tuple[Ints, Marks]:
+    """Drops from `marked` the edges that their exact product does not let pass."""
+    signs, count = np.empty(len(marked), np.int8), 0
+    for j in marked:
+        sign = 1 if marks[j] > 0 else -1
+        if abs(marks[j]) == 1:
+            product = 0.0
+            for i in range(len(target)):
+                product += rows[j, i] * target[i]
+            if abs(product) <= limits[j]:
+                continue
+            sign = 1 if product > 0 else -1
+        marked[count], signs[count] = j, sign
+        count += 1
+    return marked[:count], signs[:count]
+
+
+@kernel
+def _component_sizes(passed: Ints, signs: Marks, first: Ints, second: Ints) -> Ints:
+    """For each passing edge, the number of edges in its component of like sign."""
+    # Each node counts twice, once for each sign.
+    ends = 2 * first[passed] + (signs < 0), 2 * second[passed] + (signs < 0)
+    parents = np.arange(ends[1].max() + 1 if len(passed) else 0)
+    for edge in range(len(passed)):
+        a, b = _root(parents, ends[0][edge]), _root(parents, ends[1][edge])
+        parents[max(a, b)] = min(a, b)
+    for node in range(len(parents)):
+        parents[node] = parents[parents[node]]
+    roots = parents[ends[0]]
+    return np.bincount(roots)[roots]
 
 
 @kernel

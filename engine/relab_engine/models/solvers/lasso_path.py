@@ -1,47 +1,31 @@
 """Exact lasso paths of all inner folds in lockstep.
 
-Each path solves a stretch of penalties on a small working set of edges. One matrix product then
-gives every edge's pull (its product with the residual, over the penalty) at the end of every
-stretch. A solution is optimal where no pull exceeds 1. Inside a stretch, pulls are bounded from
-those at its two ends, and computed only where the bound allows more than 1. A path keeps what is
-proven optimal, and goes on from there with a new working set.
+Each path solves a stretch of penalties on a small working set of edges. One rounded matrix product
+then gives every edge's pull (its product with the residual, over the penalty) at the end of every
+stretch. A solution is optimal where no pull exceeds 1. Pulls are bounded from those at a stretch's
+two ends, and computed exactly only where the bound allows more than 1. A path keeps what is proven
+optimal, and goes on from there with a new working set.
 """
+
+from collections.abc import Iterator
 
 import numpy as np
 
 from relab_engine.arrays import Floats, Floats32, Ints
-from relab_engine.models.design import Design
 from relab_engine.models.solvers.active_set import TOLERANCE, solve_stretch
 from relab_engine.models.solvers.compiled import kernel
-from relab_engine.models.solvers.layout import aligned_zeros, padded, transpose_into
+from relab_engine.models.solvers.edge_rows import EdgeRows
 
 _FIRST_STRETCH, _LONGEST_STRETCH = 6, 24  # penalties
 _CANDIDATES = 2  # edges in a working set beyond the model's own, for each subject
 _TRUSTED = 0.5  # the share of those that may enter before a stretch ends early
 
 
-class Edges:
-    """The centred training half, with a row for each edge and a last one for the intercept."""
-
-    def __init__(self, design: Design) -> None:
-        self._n_subjects, self.count = len(design.train), design.n_edges
-        self.rows = aligned_zeros(self.count + 1, padded(self._n_subjects))
-        self.rows[-1, : self._n_subjects] = 1
-        self.norms = np.empty(self.count, np.float32)
-        for edges, block in design.blocks():
-            transpose_into(block, self.rows[edges])
-            self.norms[edges] = np.sqrt(np.einsum("ij,ij->j", block, block))
-
-    def products(self, vectors: Floats32) -> Floats32:
-        """Each vector over the subjects, times every edge."""
-        return vectors[:, : self._n_subjects] @ self.rows[:-1, : self._n_subjects].T
-
-
 class Path:
     """One training set's solutions, for as many penalties as are proven so far."""
 
     def __init__(
-        self, edges: Edges, target: Floats, mask: Floats, logistic: bool, grid: Floats
+        self, edges: EdgeRows, target: Floats, mask: Floats, logistic: bool, grid: Floats
     ) -> None:
         self._edges, self._logistic = edges, logistic
         padding = np.zeros(edges.rows.shape[1] - len(target))
@@ -60,8 +44,8 @@ class Path:
     def finished(self) -> bool:
         return len(self.solutions) == len(self._penalties)
 
-    def begin(self, anchor_pulls: Floats32) -> None:
-        self._anchor_pulls = anchor_pulls
+    def begin(self, anchor_pulls: Floats32, slack: float) -> None:
+        self._anchor_pulls, self._anchor_slack = anchor_pulls, slack
         self._promise = np.abs(anchor_pulls[: self._edges.count])
 
     def advance(self) -> Floats32:
@@ -90,14 +74,14 @@ class Path:
         last: Floats32 = self._duals[-1]
         return last
 
-    def prove(self, last_pulls: Floats32) -> None:
+    def prove(self, last_pulls: Floats32, slack: float) -> None:
         """Keep the solutions before the first that an edge outside the working set breaks."""
         proven, self._promise = _check(
             self._edges.rows,
             self._edges.norms,
             self._working,
             self._duals,
-            _mixes(self._duals, self.anchor),
+            _mixes(self._duals, self.anchor, slack, self._anchor_slack),
             self._anchor_pulls,
             last_pulls,
         )
@@ -105,17 +89,19 @@ class Path:
         self._stretch = grown if 2 * proven >= len(self._duals) else max(1, len(self._duals) // 2)
         self.solutions += [(self._working, row) for row in self._coefficients[:proven]]
         self._start = self._coefficients[min(proven, len(self._duals) - 1)]
-        self.anchor, self._anchor_pulls = self._duals[-1], last_pulls
+        self.anchor, self._anchor_pulls, self._anchor_slack = self._duals[-1], last_pulls, slack
 
 
-def follow(edges: Edges, paths: list[Path]) -> None:
-    first_pulls = edges.products(np.array([path.anchor for path in paths]))
-    for path, pulls in zip(paths, first_pulls, strict=True):
-        path.begin(pulls)
+def follow(edges: EdgeRows, paths: list[Path]) -> None:
+    def pulls_of(duals: list[Floats32]) -> Iterator[tuple[Floats32, float]]:
+        slack, ((_, pulls),) = edges.rounded.products(np.array(duals), edges.count)
+        return zip(pulls, slack.tolist(), strict=True)
+
+    for path, pulls in zip(paths, pulls_of([path.anchor for path in paths]), strict=True):
+        path.begin(*pulls)
     while paths := [path for path in paths if not path.finished]:
-        last_pulls = edges.products(np.array([path.advance() for path in paths]))
-        for path, pulls in zip(paths, last_pulls, strict=True):
-            path.prove(pulls)
+        for path, pulls in zip(paths, pulls_of([path.advance() for path in paths]), strict=True):
+            path.prove(*pulls)
 
 
 def _highest(values: Floats32, count: int) -> Ints:
@@ -129,14 +115,21 @@ def _highest(values: Floats32, count: int) -> Ints:
     return places[np.argsort(-values[places])]
 
 
-def _mixes(duals: Floats32, anchor: Floats32) -> Floats32:
-    """Each dual as a mix of the last and the anchor: their two shares, and the remainder's norm."""
-    ends = np.array([duals[-1], anchor], np.float64)
-    gram = ends @ ends.T
-    gram += (1e-6 * np.trace(gram) + 1e-30) * np.eye(2)  # the two can be parallel
-    shares = duals @ np.linalg.solve(gram, ends).T
-    remainders = duals - shares @ ends
-    return np.column_stack((shares, np.sqrt(np.vecdot(remainders, remainders)))).astype(np.float32)
+@kernel
+def _mixes(duals: Floats32, anchor: Floats32, last_slack: float, anchor_slack: float) -> Floats32:
+    """Each dual as a mix of the last and the anchor: their two shares, and the slack that is left."""
+    last, first = duals[-1].astype(np.float64), anchor.astype(np.float64)
+    ridge = 1e-6 * (last @ last + first @ first) + 1e-30  # the two can be parallel
+    a, b, c = last @ last + ridge, last @ first, first @ first + ridge
+    mixes = np.empty((len(duals), 3), np.float32)
+    for mix, narrow in zip(mixes, duals):  # noqa: B905
+        dual = narrow.astype(np.float64)
+        with_last, with_first = dual @ last, dual @ first
+        mix[0] = (c * with_last - b * with_first) / (a * c - b * b)
+        mix[1] = (a * with_first - b * with_last) / (a * c - b * b)
+        rest = dual - mix[0] * last - mix[1] * first
+        mix[2] = np.sqrt(rest @ rest) + abs(mix[0]) * last_slack + abs(mix[1]) * anchor_slack
+    return mixes
 
 
 @kernel
