@@ -74,10 +74,7 @@ class _Graph:
 
     def _components(self, row: int, target: Floats) -> tuple[Ints, Marks, Ints]:
         """The edges that pass for a screened target, their signs, and their components' sizes."""
-        marks = self._marks[row]
-        passed, signs = _settle(
-            np.flatnonzero(marks != 0), marks, self._edges.rows, self._limits, target
-        )
+        passed, signs = _settle(self._marks[row], self._edges.rows, self._limits, target)
         return passed, signs, _component_sizes(passed, signs, *self._pairs)
 
 
@@ -99,13 +96,15 @@ def _mark(
 
 
 @kernel
-def _settle(
-    marked: Ints, marks: Marks, rows: Floats32, limits: Floats, target: Floats
-) -> tuple[Ints, Marks]:
-    """Drops from `marked` the edges that their exact product does not let pass."""
-    signs, count = np.empty(len(marked), np.int8), 0
-    for j in marked:
-        sign = 1 if marks[j] > 0 else -1
+def _settle(marks: Marks, rows: Floats32, limits: Floats, target: Floats) -> tuple[Ints, Marks]:
+    """The edges that pass, and their signs. Exact products decide where the marks do not."""
+    marked, n_marked = np.empty(len(marks) + 1, np.int64), np.uint64(0)
+    for j in range(len(marks)):  # without a branch to miss
+        marked[n_marked] = j
+        n_marked += np.uint64(marks[j] != 0)
+    signs, count = np.empty(n_marked, np.int8), 0
+    for j in marked[:n_marked]:
+        sign = marks[j] // 2
         if abs(marks[j]) == 1:
             product = 0.0
             for i in range(len(target)):

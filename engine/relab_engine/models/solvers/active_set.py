@@ -19,7 +19,8 @@ TOLERANCE = 1e-6  # on optimality, as a share of the penalty
 _NEARLY_SOLVED = 1e-3  # no entrant is sought while the members are further from optimal
 _SLOW = 0.2  # a step that leaves more of the error than this calls for a new factor
 _SMALLEST_PIVOT = 1e-11
-_MAX_ENTRANTS = 8  # at a time
+_MAX_ENTRANTS = 32  # at a time
+_ROWS_IN_CACHE = 32
 
 
 class _Members(NamedTuple):
@@ -33,52 +34,58 @@ class _Members(NamedTuple):
     factor: Floats  # upper triangular
 
 
+def room_for(n_subjects: int, n_edges: int) -> int:
+    """The most members that there can be."""
+    return min(n_edges, n_subjects + _MAX_ENTRANTS) + 1
+
+
 @kernel
 def solve_stretch(
     edges: Floats32,
     working: Ints,
     start: Floats,
+    factor: Floats,
+    factored: Floats,
     target: Floats,
     mask: Floats,
     logistic: bool,
     penalties: Floats,
     reserve: int,
-) -> tuple[Floats, Floats, Floats32]:
-    """Coefficients over the working set, scores and residuals: a row for each penalty.
+) -> tuple[Floats, Floats, Floats32, Ints]:
+    """Coefficients over the working set, scores and residuals, a row for each penalty; and the
+    last members' places, in the order of the factor.
 
     `edges` is edges x subjects, and row `working[0]` is all ones. Penalties apply to the sum of
-    the losses of the subjects in `mask`. `start` is the solution at a nearby penalty.
+    the losses of the subjects in `mask`. `start` is the solution at a nearby penalty, over the
+    first edges of the working set. `factor` is theirs at the curvature `factored`, unless that is
+    all zero. Both are kept up to date.
 
     The working set is ordered by promise. Once an edge from place `reserve` on has entered,
     edges outside the set are likely to follow, so the stretch ends there.
     """
-    n = len(target)
-    room = min(len(working), n + _MAX_ENTRANTS + 1)
+    n, room, count = len(target), len(factor), len(start)
     members = _Members(
+        np.arange(room),
         np.zeros(room, np.int64),
-        np.zeros(room, np.int64),
         np.zeros(room),
         np.zeros(room),
         np.zeros(room),
-        np.empty((room, room)),
+        factor,
     )
-    count = 0
-    for slot in range(len(working)):
-        if slot == 0 or start[slot] != 0:
-            members.slots[count], members.rows[count] = slot, working[slot]
-            members.signs[count] = np.sign(start[slot]) if slot else 0.0
-            members.values[count] = start[slot]
-            count += 1
+    for m in range(count):
+        members.rows[m], members.values[m] = working[m], start[m]
+        members.signs[m] = np.sign(start[m]) if m else 0.0
 
     coefficients = np.zeros((len(penalties), len(working)))
     all_scores = np.empty((len(penalties), n))
     all_residuals = np.empty((len(penalties), n), np.float32)
     scores, residuals, curvature = np.empty(n), np.empty(n), mask.copy()
-    pulls, scratch = np.zeros(len(working), np.float32), np.empty(max(n, room))
+    pulls, scratch = np.zeros(len(working), np.float32), np.empty(room)
     _evaluate(edges, members, count, target, mask, logistic, scores, residuals, curvature)
     _dots(edges, members.rows, count, residuals, members.slopes)
-    factored = curvature.copy()
-    _factorise(edges, members, count, factored)
+    if not factored.any():
+        factored[:] = curvature
+        _factorise(edges, members, count, factored)
 
     for index in range(len(penalties)):
         penalty, previous_error, damping, fresh = penalties[index], np.inf, 1.0, False
@@ -95,9 +102,9 @@ def solve_stretch(
                 for i in range(n):
                     narrow[i] = residuals[i]
                 _dots(edges, working, len(working), narrow, pulls)
-                count = _admit(
-                    edges, working, members, count, pulls, residuals, factored, penalty, scratch
-                )
+                stop = _choose(edges, working, members, count, pulls, residuals, penalty)
+                if stop > count:
+                    count = _admit(edges, members, count, stop, factored)
                 if count == before and error < TOLERANCE:
                     break
             if error > _SLOW * previous_error and error > TOLERANCE:
@@ -122,22 +129,21 @@ def solve_stretch(
             all_scores[index, i] = scores[i]
         if members.slots[:count].max() >= reserve:
             break
-    return coefficients[: index + 1], all_scores[: index + 1], all_residuals[: index + 1]
+    done = index + 1
+    return coefficients[:done], all_scores[:done], all_residuals[:done], members.slots[:count]
 
 
 @kernel
-def _admit(
+def _choose(
     edges: Floats32,
     working: Ints,
     members: _Members,
     count: int,
     pulls: Floats32,
     residuals: Floats,
-    curvature: Floats,
     penalty: float,
-    scratch: Floats,
 ) -> int:
-    """Let in the edges that break optimality most. Returns the new count."""
+    """Lines up after the members the edges that break optimality most. Returns where they end."""
     for m in range(count):
         pulls[members.slots[m]] = 0
     limit = penalty * (1 + TOLERANCE)
@@ -151,26 +157,38 @@ def _admit(
             if abs(pulls[other]) > abs(pulls[slot]):
                 slot = other
         pulls[slot] = 0
-        row, pull, square = working[slot], 0.0, 0.0
+        row, pull = working[slot], 0.0
         for i in range(len(residuals)):
             pull += edges[row, i] * residuals[i]
-            scratch[i] = edges[row, i] * curvature[i]
-            square += scratch[i] * edges[row, i]
-        if abs(pull) <= limit:  # single precision was mistaken
-            continue
-        column = members.factor[count]  # a row not yet in use
-        _dots(edges, members.rows, count, scratch[: len(residuals)], column)
+        if abs(pull) > limit:  # or else single precision was mistaken
+            members.slots[count], members.rows[count] = slot, row
+            members.signs[count], members.values[count] = np.sign(pull), 0.0
+            members.slopes[count] = pull - penalty * np.sign(pull)
+            count += 1
+    return count
+
+
+@kernel
+def _admit(edges: Floats32, members: _Members, count: int, stop: int, curvature: Floats) -> int:
+    """Extends the factor to the edges that are lined up. Returns the new count."""
+    weighted, columns = np.empty((stop - count, len(curvature))), np.empty((stop - count, stop))
+    for entrant in range(stop - count):
+        row = members.rows[count + entrant]
+        for i in range(len(curvature)):
+            weighted[entrant, i] = edges[row, i] * curvature[i]
+    for first in range(0, stop, _ROWS_IN_CACHE):
+        rows = members.rows[first : min(first + _ROWS_IN_CACHE, stop)]
+        for entrant in range(stop - count):
+            _dots(edges, rows, len(rows), weighted[entrant], columns[entrant, first:])
+    for column in columns:
+        square = pivot = column[count]
         _solve_lower(members.factor, count, column)
-        pivot = square
         for m in range(count):
             members.factor[m, count] = column[m]
             pivot -= column[m] * column[m]
         # An edge that the members already span gets a tiny pivot. The next step then runs along
         # the direction that changes no score, until it has pushed another edge out.
         members.factor[count, count] = np.sqrt(max(pivot, _SMALLEST_PIVOT * square))
-        members.slots[count], members.rows[count] = slot, row
-        members.signs[count], members.values[count] = np.sign(pull), 0.0
-        members.slopes[count] = pull - penalty * np.sign(pull)
         count += 1
         if pivot < _SMALLEST_PIVOT * square:
             break
@@ -239,21 +257,45 @@ def _factorise(edges: Floats32, members: _Members, count: int, curvature: Floats
 
 
 @kernel
-def _solve_lower(factor: Floats, count: int, vector: Floats) -> None:
-    for m in range(count):
-        solved = vector[m] / factor[m, m]
-        vector[m] = solved
-        for j in range(uint64(m + 1), uint64(count)):
-            vector[j] -= solved * factor[m, j]
+def _solve_lower(u: Floats, count: int, x: Floats) -> None:
+    """x becomes the solution of u.T @ x = x. Four rows at a time, as each waits for the last."""
+    whole = count // 4 * 4
+    for first in range(0, whole, 4):
+        a, b, c, d = uint64(first), uint64(first + 1), uint64(first + 2), uint64(first + 3)
+        xa = x[a] * (1 / u[a, a])
+        xb = (x[b] - xa * u[a, b]) * (1 / u[b, b])
+        xc = (x[c] - xa * u[a, c] - xb * u[b, c]) * (1 / u[c, c])
+        xd = (x[d] - xa * u[a, d] - xb * u[b, d] - xc * u[c, d]) * (1 / u[d, d])
+        for j in range(uint64(first + 4), uint64(count)):
+            x[j] -= xa * u[a, j] + xb * u[b, j] + xc * u[c, j] + xd * u[d, j]
+        x[a], x[b], x[c], x[d] = xa, xb, xc, xd
+    for m in range(whole, count):
+        for above in range(whole, m):
+            x[m] -= x[above] * u[above, m]
+        x[m] /= u[m, m]
 
 
 @kernel
-def _solve_upper(factor: Floats, count: int, vector: Floats) -> None:
-    for m in range(count - 1, -1, -1):
-        known = 0.0
-        for j in range(uint64(m + 1), uint64(count)):
-            known += factor[m, j] * vector[j]
-        vector[m] = (vector[m] - known) / factor[m, m]
+def _solve_upper(u: Floats, count: int, x: Floats) -> None:
+    """x becomes the solution of u @ x = x."""
+    whole = count // 4 * 4
+    for m in range(count - 1, whole - 1, -1):
+        for below in range(m + 1, count):
+            x[m] -= x[below] * u[m, below]
+        x[m] /= u[m, m]
+    for first in range(whole - 4, -1, -4):
+        a, b, c, d = uint64(first), uint64(first + 1), uint64(first + 2), uint64(first + 3)
+        xa, xb, xc, xd = x[a], x[b], x[c], x[d]
+        for j in range(uint64(first + 4), uint64(count)):
+            xa -= u[a, j] * x[j]
+            xb -= u[b, j] * x[j]
+            xc -= u[c, j] * x[j]
+            xd -= u[d, j] * x[j]
+        xd *= 1 / u[d, d]
+        xc = (xc - xd * u[c, d]) * (1 / u[c, c])
+        xb = (xb - xd * u[b, d] - xc * u[b, c]) * (1 / u[b, b])
+        xa = (xa - xd * u[a, d] - xc * u[a, c] - xb * u[a, b]) * (1 / u[a, a])
+        x[a], x[b], x[c], x[d] = xa, xb, xc, xd
 
 
 @kernel

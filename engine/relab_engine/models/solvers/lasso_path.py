@@ -12,13 +12,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from relab_engine.arrays import Floats, Floats32, Ints
-from relab_engine.models.solvers.active_set import TOLERANCE, solve_stretch
+from relab_engine.models.solvers.active_set import TOLERANCE, room_for, solve_stretch
 from relab_engine.models.solvers.compiled import kernel
 from relab_engine.models.solvers.edge_rows import EdgeRows
 
 _FIRST_STRETCH, _LONGEST_STRETCH = 6, 24  # penalties
-_CANDIDATES = 2  # edges in a working set beyond the model's own, for each subject
+_CANDIDATES = 200  # edges in a working set beyond the model's own, and one more for two subjects
 _TRUSTED = 0.5  # the share of those that may enter before a stretch ends early
+_FACTOR_VALUES = 20_000_000  # of the paths that go in step
 
 
 class Path:
@@ -32,7 +33,7 @@ class Path:
         self._target, self._mask = np.r_[target, padding], np.r_[mask, padding]
         self._penalties = grid * mask.sum()
         mean = target @ mask / mask.sum()
-        self._working = np.array([edges.count])
+        self._members = np.array([edges.count])
         self._start = np.array([np.log(mean / (1 - mean)) if logistic else mean])
         # Duals are residuals over their penalties. The anchor is the last with known pulls.
         self.anchor = (self._mask * (self._target - mean) / self._penalties[0]).astype(np.float32)
@@ -44,25 +45,26 @@ class Path:
     def finished(self) -> bool:
         return len(self.solutions) == len(self._penalties)
 
-    def begin(self, anchor_pulls: Floats32, slack: float) -> None:
+    def begin(self, anchor_pulls: Floats32, slack: float, room: int) -> None:
         self._anchor_pulls, self._anchor_slack = anchor_pulls, slack
         self._promise = np.abs(anchor_pulls[: self._edges.count])
+        self._factor, self._factored = np.empty((room, room)), np.zeros(len(self._target))
 
     def advance(self) -> Floats32:
         """Solve a stretch on the model's edges and promising others. Returns its last dual."""
         done = len(self.solutions)
-        kept = self._start != 0
-        kept[0] = True
-        members = self._working[kept]
+        members = self._members
         self._promise[members[1:]] = -1
-        others = _highest(self._promise, _CANDIDATES * len(self._target))
+        others = _highest(self._promise, _CANDIDATES + len(self._target) // 2)
         self._working = np.concatenate([members, others])
         complete = len(self._working) > self._edges.count
         penalties = self._penalties[done : None if complete else done + self._stretch]
-        self._coefficients, scores, residuals = solve_stretch(
+        self._coefficients, scores, residuals, self._places = solve_stretch(
             self._edges.rows,
             self._working,
-            np.concatenate([self._start[kept], np.zeros(len(others))]),
+            self._start,
+            self._factor,
+            self._factored,
             self._target,
             self._mask,
             self._logistic,
@@ -88,8 +90,14 @@ class Path:
         grown = min(2 * self._stretch, _LONGEST_STRETCH)
         self._stretch = grown if 2 * proven >= len(self._duals) else max(1, len(self._duals) // 2)
         self.solutions += [(self._working, row) for row in self._coefficients[:proven]]
-        self._start = self._coefficients[min(proven, len(self._duals) - 1)]
+        start, places = self._coefficients[min(proven, len(self._duals) - 1)], self._places
+        if proven < len(self._duals) - 1 or not start[places[1:]].all():
+            places = np.r_[0, 1 + np.flatnonzero(start[1:])]
+            self._factored[:] = 0  # the factor is of other members
+        self._members, self._start = self._working[places], start[places]
         self.anchor, self._anchor_pulls, self._anchor_slack = self._duals[-1], last_pulls, slack
+        if self.finished:
+            del self._factor, self._anchor_pulls, self._promise
 
 
 def follow(edges: EdgeRows, paths: list[Path]) -> None:
@@ -97,11 +105,14 @@ def follow(edges: EdgeRows, paths: list[Path]) -> None:
         slack, ((_, pulls),) = edges.rounded.products(np.array(duals), edges.count)
         return zip(pulls, slack.tolist(), strict=True)
 
-    for path, pulls in zip(paths, pulls_of([path.anchor for path in paths]), strict=True):
-        path.begin(*pulls)
-    while paths := [path for path in paths if not path.finished]:
-        for path, pulls in zip(paths, pulls_of([path.advance() for path in paths]), strict=True):
-            path.prove(*pulls)
+    room = room_for(edges.rows.shape[1], edges.count)
+    step = max(1, _FACTOR_VALUES // room**2)
+    for some in (paths[start : start + step] for start in range(0, len(paths), step)):
+        for path, pulls in zip(some, pulls_of([path.anchor for path in some]), strict=True):
+            path.begin(*pulls, room)
+        while some := [path for path in some if not path.finished]:
+            for path, pulls in zip(some, pulls_of([path.advance() for path in some]), strict=True):
+                path.prove(*pulls)
 
 
 def _highest(values: Floats32, count: int) -> Ints:

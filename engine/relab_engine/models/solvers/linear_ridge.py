@@ -6,10 +6,10 @@ import numpy as np
 
 from relab_engine.arrays import Floats, Ints
 from relab_engine.models.solvers.compiled import kernel
-from relab_engine.models.solvers.spectrum import Spectrum, decompose
+from relab_engine.models.solvers.spectrum import Spectrum
 
 _SMALL_FOLD = 32  # subjects; beyond it, LAPACK beats solving all penalties in step
-_FEW_TARGETS = 16
+_FEW_TARGETS, _SMALL_PROBLEM = 16, 300_000  # the second counts targets x subjects x rank
 _EXACT = 1e-12  # singular values below this share of the largest are dropped
 _VALUES_AT_ONCE = 150_000  # residuals, which should stay in the processor's cache
 
@@ -22,24 +22,25 @@ def held_out_errors(spectrum: Spectrum, centred: Floats, folds: Ints, penalties:
     n_subjects, rank = spectrum.vectors.shape
     members = np.split(np.argsort(folds, kind="stable"), np.cumsum(np.bincount(folds))[:-1])
     largest = max(map(len, members))
-    shrinkage = spectrum.values[:, None] / (spectrum.values[:, None] + penalties)
     projected = spectrum.vectors.T @ centred.T
-    refit = largest > max(_SMALL_FOLD, rank / 3)
-    if not refit and rank and (largest > _SMALL_FOLD or len(centred) > _FEW_TARGETS):
+    if largest > max(_SMALL_FOLD, rank / 3):
+        return np.sum(
+            [_by_refitting(spectrum, projected, centred, rows, penalties) for rows in members],
+            axis=0,
+        )
+    shrinkage = spectrum.values[:, None] / (spectrum.values[:, None] + penalties)
+    many = len(centred) > max(_FEW_TARGETS, _SMALL_PROBLEM // (n_subjects * max(rank, 1)))
+    if rank and (largest > _SMALL_FOLD or many):
         return _in_few_curves(spectrum.vectors, shrinkage, projected, centred, members)
 
     errors = np.zeros((len(centred), len(penalties)))
-    if not refit:
-        fitted = (projected[:, :, None] * shrinkage[:, None, :]).reshape(rank, errors.size)
+    fitted = (projected[:, :, None] * shrinkage[:, None, :]).reshape(rank, errors.size)
     for rows in members:
         vectors, observed = spectrum.vectors[rows], centred.T[rows]
-        if refit:
-            residuals = _by_refitting(spectrum, vectors, projected, observed, penalties)
-        else:
-            residuals = observed[:, :, None] - (vectors @ fitted).reshape(len(rows), *errors.shape)
-            row, column = _lower_triangle(len(rows))
-            hat = 1 / n_subjects + (vectors[row] * vectors[column]) @ shrinkage
-            _solve_in_step((row == column)[:, None] - hat, residuals)
+        residuals = observed[:, :, None] - (vectors @ fitted).reshape(len(rows), *errors.shape)
+        row, column = _lower_triangle(len(rows))
+        hat = 1 / n_subjects + (vectors[row] * vectors[column]) @ shrinkage
+        _solve_in_step((row == column)[:, None] - hat, residuals)
         errors += np.einsum("itp,itp->tp", residuals, residuals)
     return errors
 
@@ -50,16 +51,21 @@ def _lower_triangle(size: int) -> tuple[Ints, Ints]:
     return row, column
 
 
+def _as_few_curves(by_penalty: Floats) -> tuple[Floats, Floats]:
+    """Shares (curves x components) and mix (penalties x curves) of components x penalties.
+
+    Every component's shrinkage is a mix of the same twenty or so curves over the penalties. So
+    large products can be formed for each curve, and only then mixed for each penalty.
+    """
+    left, singular, curves = np.linalg.svd(by_penalty, full_matrices=False)
+    kept = singular > _EXACT * singular.max(initial=0)
+    return (left * singular)[:, kept].T, np.ascontiguousarray(curves[kept].T)
+
+
 def _in_few_curves(
     vectors: Floats, shrinkage: Floats, projected: Floats, centred: Floats, members: list[Ints]
 ) -> Floats:
-    """Every component's shrinkage is a mix of the same twenty or so curves over the penalties.
-
-    So the large products are formed for each curve, and only then mixed for each penalty.
-    """
-    left, singular, curves = np.linalg.svd(shrinkage, full_matrices=False)
-    kept = singular > _EXACT * singular[0]
-    shares, mix = (left * singular)[:, kept].T, np.ascontiguousarray(curves[kept].T)
+    shares, mix = _as_few_curves(shrinkage)
     (n_subjects, _), n_penalties = vectors.shape, len(mix)
     with_target = np.c_[-mix, np.ones(n_penalties)]
     errors = np.zeros((n_penalties, len(centred)))
@@ -84,29 +90,26 @@ def _in_few_curves(
 
 
 def _by_refitting(
-    spectrum: Spectrum, vectors: Floats, projected: Floats, observed: Floats, penalties: Floats
+    spectrum: Spectrum, projected: Floats, centred: Floats, rows: Ints, penalties: Floats
 ) -> Floats:
-    """For a fold that is large beside the rank: take it out of the half's sums, and decompose."""
-    n_train = len(spectrum.vectors) - len(vectors)
-    roots = np.sqrt(spectrum.values)
-    features = vectors * roots
-    feature_mean, target_mean = -features.sum(axis=0) / n_train, -observed.sum(axis=0) / n_train
-    training = decompose(
-        np.diag(spectrum.values)
-        - features.T @ features
-        - n_train * np.outer(feature_mean, feature_mean)
-    )
-    cross = (
-        roots[:, None] * projected
-        - features.T @ observed
-        - n_train * np.outer(feature_mean, target_mean)
-    )
-    weights = (training.vectors.T @ cross)[:, :, None] / np.add.outer(training.values, penalties)[
-        :, None
-    ]
-    predicted = np.tensordot((features - feature_mean) @ training.vectors, weights, axes=1)
-    residuals: Floats = (observed - target_mean)[:, :, None] - predicted
-    return residuals
+    """The errors of one fold that is large beside the rank."""
+    training, features = spectrum.without(rows)
+    observed, n_train = centred.T[rows], len(spectrum.vectors) - len(rows)
+    observed = observed + observed.sum(axis=0) / n_train  # less the training mean
+    # The whole half's sums, less the fold's, and centred anew.
+    shift = features.sum(axis=0) / len(spectrum.vectors)
+    cross = training.vectors.T @ (np.sqrt(spectrum.values)[:, None] * projected)
+    cross -= (features - shift).T @ observed
+    gains = 1 / np.add.outer(training.values, penalties)
+    if len(centred) <= _FEW_TARGETS:
+        predicted = np.array([(features * own) @ gains for own in cross.T])
+        return np.asarray(np.sum((predicted - observed.T[:, :, None]) ** 2, axis=1))
+    largest = gains.max(axis=1)
+    shares, mix = _as_few_curves(gains / largest[:, None])
+    terms = np.array([observed, *((features * (own * largest)) @ cross for own in shares)])
+    with_target = np.c_[np.ones(len(mix)), -mix]
+    residuals = (with_target @ np.ascontiguousarray(terms[..., t]) for t in range(len(centred)))
+    return np.array([np.vecdot(own, own) for own in residuals])
 
 
 @kernel

@@ -49,7 +49,9 @@ class RoundedEdges:
         vectors = vectors[:, : self._n_subjects].astype(np.float64)  # without any padding
         norms = np.linalg.norm(vectors, axis=1)
         unit = vectors / np.where(norms > 0, norms, 1)[:, None]
-        shorts = np.zeros((-(-len(unit) // _VECTORS) * _VECTORS, 2 * self._tiles.shape[1]), np.int16)
+        shorts = np.zeros(
+            (-(-len(unit) // _VECTORS) * _VECTORS, 2 * self._tiles.shape[1]), np.int16
+        )
         shorts[: len(unit), : unit.shape[1]] = whole = np.rint(unit * _ONE)
         errors = np.linalg.norm(whole / _ONE - unit, axis=1)
         slack = norms * (errors + self._error + errors * self._error + _SINGLE_PRECISION)
@@ -146,13 +148,17 @@ def _multiply_tile(_: Any, vectors: Any, edges: Any, sums: Any) -> tuple[Any, Ca
             with cgutils.for_range(builder, n_pairs) as loop:
                 row = builder.mul(loop.index, index(_EDGES))
                 loaded = {
-                    e: widened(builder.load(pointer(1, builder.add(row, index(e)), register), align=4))
+                    e: widened(
+                        builder.load(pointer(1, builder.add(row, index(e)), register), align=4)
+                    )
                     for e in columns
                 }
                 for v in range(_VECTORS):
                     place = builder.add(builder.mul(n_pairs, index(v)), loop.index)
                     pair = builder.load(pointer(0, place, int32))
-                    spread = pick(builder.insert_element(register(None), pair, int32(0)), [0] * lanes)
+                    spread = pick(
+                        builder.insert_element(register(None), pair, int32(0)), [0] * lanes
+                    )
                     for e in columns:
                         terms = builder.mul(widened(spread), loaded[e])
                         both = builder.add(*(pick(terms, range(s, 2 * lanes, 2)) for s in (0, 1)))

@@ -1,11 +1,11 @@
 """The eigendecomposition that serves every penalty and target of a training half."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.linalg import eigh
 
-from relab_engine.arrays import Floats
+from relab_engine.arrays import Floats, Ints
 from relab_engine.models.design import Design
 
 _NEGLIGIBLE = 1e-12  # of the largest eigenvalue
@@ -17,6 +17,19 @@ class Spectrum:
 
     vectors: Floats  # subjects x rank
     values: Floats
+    _refits: dict[bytes, tuple["Spectrum", Floats]] = field(default_factory=dict, repr=False)
+
+    def without(self, rows: Ints) -> tuple["Spectrum", Floats]:
+        """The other rows' covariance over these components, decomposed; and `rows` on its axes."""
+        if (key := rows.tobytes()) not in self._refits:
+            features = self.vectors[rows] * np.sqrt(self.values)
+            n_others = len(self.vectors) - len(rows)
+            mean = -features.sum(axis=0) / n_others
+            others = decompose(
+                np.diag(self.values) - features.T @ features - n_others * np.outer(mean, mean)
+            )
+            self._refits[key] = others, (features - mean) @ others.vectors
+        return self._refits[key]
 
 
 def decompose(symmetric: Floats) -> Spectrum:
