@@ -1,70 +1,18 @@
-"""The installed app in a real pseudo-terminal: start-up, answers to keys, a huge table, idling."""
+"""The app's start-up, its answers to keys, idling, and the data screens on huge inputs."""
 
-import os
-import pty
-import select
 import shutil
 import subprocess
-import termios
 import time
 
 import numpy as np
 import pandas as pd
-import psutil
 
 from benchmarks.common import RELAB, SCRATCH, cohort, spec
-
-
-class Terminal:
-    def __init__(self, *arguments):
-        self.fd, far = pty.openpty()
-        termios.tcsetwinsize(far, (24, 80))
-        environment = os.environ | {
-            "TERM": "xterm-256color",
-            "XDG_STATE_HOME": str(SCRATCH / "app/state"),
-        }
-        self.started = time.perf_counter()
-        self.process = psutil.Popen(
-            [*RELAB, *arguments],
-            stdin=far,
-            stdout=far,
-            stderr=far,
-            cwd=SCRATCH / "app",
-            env=environment,
-        )
-
-    def until(self, text, seconds=10):
-        """When the text next appears."""
-        seen, deadline = b"", time.perf_counter() + seconds
-        while text.encode() not in seen:
-            if not select.select([self.fd], [], [], max(0, deadline - time.perf_counter()))[0]:
-                self.process.kill()
-                raise TimeoutError(text)
-            seen += os.read(self.fd, 1 << 16)
-        return time.perf_counter()
-
-    def rest(self, seconds):
-        end = time.perf_counter() + seconds
-        while select.select([self.fd], [], [], max(0, end - time.perf_counter()))[0]:
-            os.read(self.fd, 1 << 16)
-
-    def press(self, key, text):
-        """Milliseconds from the key to the text that answers it."""
-        self.rest(0.15)
-        start = time.perf_counter()
-        os.write(self.fd, key.encode())
-        return 1000 * (self.until(text) - start)
-
-    def keys(self, name, steps):
-        times = [self.press(*step) for step in steps]
-        print(
-            f"{name}: median {np.median(times):.0f} ms, slowest {max(times):.0f} ms of {len(times)}"
-        )
+from benchmarks.terminal import Terminal
 
 
 def main():
     shutil.rmtree(SCRATCH / "app", ignore_errors=True)
-    (SCRATCH / "app").mkdir(parents=True)
     start = time.perf_counter()
     subprocess.run([*RELAB, "--help"], check=True, capture_output=True)
     print(f"--help: {time.perf_counter() - start:.2f} s")
@@ -107,6 +55,28 @@ def main():
         [("j", "›"), ("\x1b[6~", "›"), ("G", "›"), ("g", "›"), *[("\x1b[C", "›")] * 15],
     )
     print(f"  sorting {app.press('s', '▲'):.0f} ms")
+    browse(app)
+
+    app = Terminal(spec(cohort(4950, 400), sample_sizes=[4000]))
+    print(f"4,950 x 79,800 read: {app.until('4,950 subjects') - app.started:.1f} s from the start")
+    app.press("\t", "4,950 of 4,950")
+    browse(app)
+
+
+def browse(app):
+    """From the subjects on."""
+    for name, key, text in (
+        ("families", "\t", "family of"),
+        ("phenotypes", "\t", "┤"),
+        ("next phenotype", "j", "missing"),
+        ("mean connectome", "\t", "mean of"),
+        ("one connectome", "\x1b[C", "subject "),
+        ("excluded", "\t", "excluded from"),
+        ("experiment", "2", "Ready"),
+    ):
+        print(f"  {name}: {app.press(key, text):.0f} ms")
+    app.press("jjjjj\r", "Enter accept")
+    print(f"  an edit checked: {app.press('101' + chr(13), 'Ready'):.0f} ms")
     app.process.kill()
 
 

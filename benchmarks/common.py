@@ -9,6 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import psutil
 import tomli_w
 
@@ -17,6 +19,7 @@ from relab_engine.data.synthetic_files import write_synthetic_cohort
 SCRATCH = Path(os.environ.get("RELAB_SCRATCH", Path(__file__).parent / "scratch"))
 RELAB = [sys.executable, "-m", "relab_tui"]
 SCORES = ["PMAT24_A_CR", "PicVocab_Unadj", "CogTotalComp_Unadj"]
+FORTY = [*SCORES, *(f"score{i}" for i in range(37))]
 CONFOUNDS = ["Age_in_Yrs", "Gender", "FD"]
 os.environ["RELAB_CACHE"] = str(SCRATCH / "cache")
 
@@ -27,6 +30,10 @@ def cohort(n_subjects=958, n_nodes=376, seed=1) -> Path:
     if not (folder / "spec.toml").exists():
         shutil.rmtree(folder, ignore_errors=True)
         write_synthetic_cohort(folder, n_subjects, n_nodes, seed)
+    if not (folder / "scores.csv").exists():
+        table, rng = pd.read_csv(folder / "unrestricted.csv"), np.random.default_rng(seed)
+        more = {name: table[SCORES[1]] + rng.normal(0, 10, len(table)) for name in FORTY[3:]}
+        table[["Subject"]].assign(**more).round(2).to_csv(folder / "scores.csv", index=False)
     return folder
 
 
@@ -38,7 +45,7 @@ def spec(folder: Path, name="benchmark", **experiment) -> Path:
         "nodes": "nodes.csv",
     }
     table = {
-        "cohort": {"tables": ["unrestricted.csv", "restricted.csv"]},
+        "cohort": {"tables": ["unrestricted.csv", "restricted.csv", "scores.csv"]},
         "connectomes": {"fc": vectors},
         "experiment": {"targets": SCORES[:1], "confounds": CONFOUNDS} | experiment,
     }

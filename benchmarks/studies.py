@@ -6,10 +6,13 @@ python -m benchmarks.studies [NAME ...]
 import subprocess
 import sys
 
-from benchmarks.common import RELAB, SCORES, batch, cohort, spec
+from benchmarks.common import FORTY, RELAB, SCORES, batch, cohort, spec
+from relab_engine.models import MODELS
 from relab_tui.demo import demo_spec
 
 PAPER, RIDGES = (958, 376), ["ridge", "kernel_ridge", "univariate"]
+PREDICTING = [name for name, model in MODELS.items() if model.gives == "predictions"]
+RETESTED = [*SCORES, "ReadEng_Unadj", "ListSort_Unadj", "CardSort_Unadj", "Flanker_Unadj"]
 MIXED = {
     "targets": [SCORES[0], "Gender"],
     "models": ["ridge", "lasso", "cpm_positive"],
@@ -22,6 +25,18 @@ STUDIES = {
     "one_worker": (PAPER, 1, MIXED | {"repeats": 30}),
     "two_workers": (PAPER, 2, MIXED | {"repeats": 30}),
     "permutations": (PAPER, 2, {"sample_sizes": [400]}),
+    "tiny": ((140, 15, 7), 2, {"targets": [SCORES[0], "Gender"], "models": list(MODELS), "sample_sizes": [100]}),
+    "forty_targets": (
+        (840, 400, 7),
+        2,
+        {"targets": FORTY, "models": [*RIDGES, "cpm_positive"], "repeats": 10, "permutations": 0},
+    ),
+    "cohort_folds": (
+        (840, 100, 7),
+        2,
+        {"kind": "cross_validation", "scope": "cohort", "targets": [SCORES[0], "Gender"], "models": PREDICTING, "repeats": 1},
+    ),
+    "retest": ((4040, 100, 7), 2, {"kind": "retest", "targets": RETESTED, "retest_table": "retest.csv", "average": True, "repeats": 1, "folds": 5}),
     "leave_one_out": (
         PAPER,
         1,

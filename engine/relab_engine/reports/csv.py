@@ -1,34 +1,54 @@
 """Tidy UTF-8 CSV, in which users' text cannot become a spreadsheet formula."""
 
+import csv
+import re
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
 
+from relab_engine.arrays import Floats
 from relab_engine.files import replacing
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_NEEDS_QUOTES = re.compile('[,"\r\n]')
+_DIGITS = 10
 
 
 def write_csv(table: pd.DataFrame, path: Path, private: bool = False) -> None:
-    safe = pd.DataFrame(
-        {place: _as_text(column) for place, (_, column) in enumerate(table.items())}
-    )
-    with replacing(path, private) as temporary:
-        header = [_defused(name) for name in table.columns]
-        safe.to_csv(
-            temporary,
-            header=header,
-            index=False,
-            float_format="%.10g",
-            lineterminator="\n",
-            compression=None,
+    columns = [_cells(column) for _, column in table.items()]
+    texts = (text for own in columns if isinstance(own, pa.DictionaryArray) for text in own.dictionary.to_pylist())
+    # Arrow quotes every text or none.
+    quoting = "needed" if any(_NEEDS_QUOTES.search(text or "") for text in texts) else "none"
+    with replacing(path, private) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerow(map(_defused, table.columns))
+        file.flush()
+        arrow_csv.write_csv(
+            pa.table(columns, names=[""] * len(columns)),
+            file.buffer,
+            arrow_csv.WriteOptions(include_header=False, batch_size=1 << 16, quoting_style=quoting),
         )
 
 
-def _as_text(column: pd.Series) -> pd.Series:
-    if pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column):
-        return column
-    return column.map({value: _defused(value) for value in column.dropna().unique()})
+def _cells(column: pd.Series) -> pa.Array:
+    if pd.api.types.is_float_dtype(column):
+        return pa.array(_rounded(column.to_numpy(float)), from_pandas=True)
+    if pd.api.types.is_integer_dtype(column):
+        return pa.array(column)
+    codes, values = pd.factorize(column)
+    texts = pa.array([_defused(value) or None for value in values], pa.string())
+    return pa.DictionaryArray.from_arrays(codes, texts, mask=codes < 0)
+
+
+def _rounded(values: Floats) -> Floats:
+    """To significant digits, so that the shortest text that reads back the same is short."""
+    with np.errstate(all="ignore"):
+        shift = _DIGITS - 1 - np.floor(np.log10(np.abs(values)))
+        up, down = 10 ** np.maximum(shift, 0), 10 ** np.maximum(-shift, 0)
+        rounded = np.rint(values * up / down) / up * down
+    return np.where(np.isfinite(rounded), rounded, values)
 
 
 def _defused(value: object) -> str:

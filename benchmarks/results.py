@@ -1,0 +1,41 @@
+"""Every view and export of the runs that benchmarks.studies or benchmarks.peers left.
+
+python -m benchmarks.results NAME ...
+"""
+
+import shutil
+import subprocess
+import sys
+import time
+
+from benchmarks.common import RELAB, SCRATCH
+from benchmarks.terminal import Terminal
+from relab_engine import Run
+from relab_engine.reports.kinds import reporter_of
+
+
+def main():
+    for name in sys.argv[1:]:
+        folder, exports = SCRATCH / name, SCRATCH / "app/exports"
+        views = [view.name for view in reporter_of(Run(folder)).views()]
+        app = Terminal(folder)
+        print(f"{name}: open after {app.until('±' * (name != 'retest') or '95%') - app.started:.1f} s")
+        app.keys("  views", [*[("\t", "┤")] * len(views), ("\t", "Subjects analysed")])
+        app.keys("  verdict", [("\r", "Esc close")])
+        app.process.kill()
+
+        shutil.rmtree(exports, ignore_errors=True)
+        start = time.perf_counter()
+        command = [*RELAB, "--report", folder, "--output", exports]
+        subprocess.run(command, check=True, capture_output=True)
+        sizes = [path.stat().st_size for path in exports.iterdir()]
+        print(
+            f"  --report: {time.perf_counter() - start:.1f} s for {len(sizes)} files, "
+            f"{sum(sizes) / 1e6:.0f} MB",
+            flush=True,
+        )
+        shutil.rmtree(exports)
+
+
+if __name__ == "__main__":
+    main()
