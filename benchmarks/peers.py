@@ -11,9 +11,9 @@ import numpy as np
 from benchmarks import peer_models as peer
 from benchmarks.common import SCORES, batch, cohort, spec, timed
 from relab_engine import load_spec
-from relab_engine.data.connectomes.edges import node_pairs
+from relab_engine.data.connectomes.triangle import node_pairs
 from relab_engine.models import MODELS
-from relab_engine.models.design import row_products
+from relab_engine.models.gram import row_products
 from relab_engine.models.maps import written_out
 from relab_engine.models.problem import Inference, Problem
 from relab_engine.pipeline import plan

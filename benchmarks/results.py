@@ -19,7 +19,9 @@ def main():
         folder, exports = SCRATCH / name, SCRATCH / "app/exports"
         views = [view.name for view in reporter_of(Run(folder)).views()]
         app = Terminal(folder)
-        print(f"{name}: open after {app.until('±' * (name != 'retest') or '95%') - app.started:.1f} s")
+        print(
+            f"{name}: open after {app.until('±' * (name != 'retest') or '95%') - app.started:.1f} s"
+        )
         app.keys("  views", [*[("\t", "┤")] * len(views), ("\t", "Subjects analysed")])
         app.keys("  verdict", [("\r", "Esc close")])
         app.process.kill()

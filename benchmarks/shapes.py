@@ -1,123 +1,126 @@
 """Each model on shapes that it was not tuned to, beside plain scikit-learn and the estimate.
 
-scikit-learn gets the benefit of the doubt: RidgeCV leaves one out instead of running 20 folds,
-and the others time one fold of one target and multiply. Shapes where that takes minutes have none.
+python -m benchmarks.shapes [NODES,HALF ...]
+
+scikit-learn gets the benefit of the doubt: RidgeCV leaves one out instead of running 20 folds, and
+the other tuned models time one fold and multiply. One that runs long is stopped, which gives a
+lower bound.
 """
 
+import multiprocessing
+import sys
 import warnings
+from itertools import product
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression, RidgeCV, lasso_path
+from sklearn.svm import SVR
 
-from benchmarks.common import cohort, spec, timed
+from benchmarks.common import FORTY, cohort, spec, timed
 from relab_engine import load_spec
-from relab_engine.models.design import row_products
+from relab_engine.models.gram import row_products
 from relab_engine.pipeline import plan
-from relab_engine.runs.estimate import unit_seconds
+from relab_engine.runs.costs import unit_seconds
 from relab_engine.studies.training import Matrix
 from relab_engine.studies.warm_up import compile_kernels
 
-SHAPES = [
-    (15, 50),
-    (15, 400),
-    (15, 2000),
-    (100, 50),
-    (100, 400),
-    (100, 2000),
-    (400, 50),
-    (400, 400),
-]
+SHAPES = list(product((15, 100, 400), (50, 400, 2000)))
+TARGETS = {"one": FORTY[1:2], "forty": FORTY, "binary": ["Gender"]}
+
+
+def penalties(x):
+    return np.einsum("ij,ij->", x, x) / len(x) * np.logspace(4, -4, 100)
+
+
+def ridge(x, y):
+    RidgeCV(penalties(x), alpha_per_target=True).fit(x, y.T).predict(x)
+
+
+def logistic_ridge(x, y):
+    model = LogisticRegression(warm_start=True)
+    for penalty in penalties(x)[5::10]:
+        model.set_params(C=1 / penalty).fit(x, y[0])
+
+
+def lasso(x, y):
+    lasso_path(x, (y[0] - y.mean()).astype(x.dtype), eps=0.01)
+
+
+def logistic_lasso(x, y):
+    for penalty in np.abs((y[0] - y.mean()) @ x).max() * np.logspace(0, -2, 100)[5::10]:
+        LogisticRegression(C=1 / penalty, l1_ratio=1, solver="liblinear").fit(x, y[0])
+
+
+def svr(x, y):
+    x = x / x.std()
+    model = SVR(kernel="linear", C=1 / np.linalg.norm(x, axis=1).mean())
+    model.fit(x, (y[0] - y.mean()) / y.std()).predict(x)
+
+
+# relab's model and targets; scikit-learn's way, and how often a split needs it.
 WORK = [
-    ("ridge", 1),
-    ("ridge", 40),
-    ("ridge", "binary"),
-    ("kernel_ridge", 1),
-    ("lasso", 1),
-    ("lasso", "binary"),
-    ("cpm_positive", 1),
-    ("svr", 1),
-    ("fdr", 1),
-    ("nbs", 1),
+    ("ridge", "one", ridge, 2),
+    ("ridge", "forty", ridge, 2),
+    ("ridge", "binary", logistic_ridge, 2 * 21 * 10),
+    ("kernel_ridge", "one", None, 0),
+    ("lasso", "one", lasso, 2 * 21),
+    ("lasso", "binary", logistic_lasso, 2 * 21 * 10),
+    ("cpm_positive", "one", None, 0),
+    ("svr", "one", svr, 2),
+    ("fdr", "one", None, 0),
+    ("nbs", "one", None, 0),
 ]
-LARGEST_FOR_PATHS = 250_000  # values in a half
 
 
-def scikit_learn(model, x, targets, binary):
-    """CPU seconds for one half."""
-    x = x - x.mean(axis=0)
-    grid, y = (x**2).sum() / len(x) * np.logspace(4, -4, 100), targets[0]
-    if model == "ridge" and not binary:
-        return timed(RidgeCV(grid, alpha_per_target=True).fit, x, targets.T)[0]
-    if model not in ("ridge", "lasso") or x.size > LARGEST_FOR_PATHS:
-        return np.nan
-    if not binary:
-        return 21 * timed(lambda: lasso_path(x, (y - y.mean()).astype(x.dtype), eps=0.01))[0]
-    if model == "lasso":
-        grid = np.abs((y - y.mean()) @ x).max() * np.logspace(0, -2, 100)
-    fitter = (
-        LogisticRegression(warm_start=True)
-        if model == "ridge"
-        else LogisticRegression(l1_ratio=1, solver="liblinear")
-    )
-    return (
-        21
-        * 10
-        * sum(timed(fitter.set_params(C=1 / penalty).fit, x, y)[0] for penalty in grid[5::10])
-    )
+def within(seconds, function, *arguments):
+    """The function's CPU seconds, or None if it had to be stopped."""
+    context = multiprocessing.get_context("fork")
+    result = context.Value("d", np.nan)
+
+    def child():
+        function(*(array[:20, :20] for array in arguments))  # a fork's first call is slow
+        result.value = timed(function, *arguments)[0]
+
+    process = context.Process(target=child)
+    process.start()
+    process.join(seconds + 0.2)
+    process.kill()
+    return None if np.isnan(result.value) else result.value
 
 
 def main():
     warnings.simplefilter("ignore")
-    compile_kernels([model for model, _ in WORK])
-    print("CPU seconds for one split (two halves): relab / scikit-learn / estimate")
-    for n_nodes, half in SHAPES:
-        folder = cohort(2 * half + 40, n_nodes, 7)
-        extra = np.random.default_rng(0).normal(size=(2 * half + 40, 39))
-        ids = np.loadtxt(folder / "subjects.txt")
-        np.savetxt(
-            folder / "more.csv",
-            np.c_[ids, extra],
-            "%.7g",
-            ",",
-            header=",".join(["Subject", *(f"y{i}" for i in range(39))]),
-            comments="",
-        )
-        matrix, cells = None, []
-        for model, count in WORK:
-            if model == "lasso" and half > 400 and n_nodes > 15:
-                continue  # see lasso_2000 in studies.py
-            targets = (
-                ["Gender"]
-                if count == "binary"
-                else ["PicVocab_Unadj", *(f"y{i}" for i in range(count - 1))]
-            )
-            path = spec(
-                folder,
-                targets=targets,
-                models=[model],
-                sample_sizes=[2 * half],
-                repeats=1,
-                chance=False,
-                permutations=0,
-            )
-            path.write_text(
-                path.read_text().replace('"restricted.csv",', '"restricted.csv", "more.csv",')
-            )
+    compile_kernels([model for model, *_ in WORK])
+    print("CPU seconds for one split (two halves): relab / estimate / scikit-learn")
+    for n_nodes, half in [map(int, shape.split(",")) for shape in sys.argv[1:]] or SHAPES:
+        folder, values, products = cohort(2 * half + 40, n_nodes, 7), None, None
+        print(f"{n_nodes * (n_nodes - 1) // 2:,} edges, halves of {half:,}")
+        for model, targets, theirs, times in WORK:
+            settings = {"sample_sizes": [2 * half], "chance": False, "permutations": 0}
+            path = spec(folder, targets=TARGETS[targets], models=[model], repeats=5, **settings)
             planned = plan(load_spec(path), 1)
-            study, (unit,), train = planned.study, planned.study.units(), planned.splits[0][1].train
-            if matrix is None:
+            study, train = planned.study, planned.splits[0][1].train
+            if values is None:
                 values = planned.inputs.connectomes["fc"].read(study.cohort.edges["fc"].rows)
                 values.flags.writeable = False
-                matrix = Matrix(values, row_products(values) if study.uses_products("fc") else None)
-            ours = timed(study.run, unit, matrix if study.uses_products("fc") else Matrix(values))[
-                0
-            ]
-            y = np.array([target.values[train] for target in study.cohort.targets])
-            theirs = 2 * scikit_learn(model, values[train], y, count == "binary")
-            cells.append(
-                f"  {model} {count}: {ours:.3f} / {theirs:.3f} / {unit_seconds(study, unit):.3f}"
-            )
-        print(f"{values.shape[1]:,} edges, halves of {half:,}", *cells, sep="\n", flush=True)
+                products = row_products(values) if study.uses_products("fc") else None
+            matrix = Matrix(values, products if study.uses_products("fc") else None)
+            runs = []
+            for unit in study.units():
+                runs += [timed(study.run, unit, matrix)[0]] if sum(runs) < 1 else []
+            ours = np.median(runs)
+            line = f"  {model} {targets}: {ours:.3f} / {unit_seconds(study, unit):.3f}"
+            if theirs:
+                x = values[train] - values[train].mean(axis=0)
+                y = np.array([target.values[train] for target in study.cohort.targets])
+                limit = max(1, 2 * ours / times)
+                seconds = within(limit, theirs, x, y)
+                line += (
+                    f" / over {times * limit:.1f}"
+                    if seconds is None
+                    else f" / {times * seconds:.3f}"
+                )
+            print(line, flush=True)
 
 
 if __name__ == "__main__":

@@ -25,7 +25,11 @@ STUDIES = {
     "one_worker": (PAPER, 1, MIXED | {"repeats": 30}),
     "two_workers": (PAPER, 2, MIXED | {"repeats": 30}),
     "permutations": (PAPER, 2, {"sample_sizes": [400]}),
-    "tiny": ((140, 15, 7), 2, {"targets": [SCORES[0], "Gender"], "models": list(MODELS), "sample_sizes": [100]}),
+    "tiny": (
+        (140, 15, 7),
+        2,
+        {"targets": [SCORES[0], "Gender"], "models": list(MODELS), "sample_sizes": [100]},
+    ),
     "forty_targets": (
         (840, 400, 7),
         2,
@@ -34,9 +38,26 @@ STUDIES = {
     "cohort_folds": (
         (840, 100, 7),
         2,
-        {"kind": "cross_validation", "scope": "cohort", "targets": [SCORES[0], "Gender"], "models": PREDICTING, "repeats": 1},
+        {
+            "kind": "cross_validation",
+            "scope": "cohort",
+            "targets": [SCORES[0], "Gender"],
+            "models": PREDICTING,
+            "repeats": 1,
+        },
     ),
-    "retest": ((4040, 100, 7), 2, {"kind": "retest", "targets": RETESTED, "retest_table": "retest.csv", "average": True, "repeats": 1, "folds": 5}),
+    "retest": (
+        (4040, 100, 7),
+        2,
+        {
+            "kind": "retest",
+            "targets": RETESTED,
+            "retest_table": "retest.csv",
+            "average": True,
+            "repeats": 1,
+            "folds": 5,
+        },
+    ),
     "leave_one_out": (
         PAPER,
         1,

@@ -57,7 +57,7 @@ def _dispatch(options: argparse.Namespace) -> None:
     elif options.mode == "convert":
         commands.convert(path, options.workers)
     elif options.mode == "report":
-        commands.report(path, options.output)
+        commands.report(path, options.output, options.workers)
     else:
         commands.simulate(path, options.subjects, options.nodes, options.seed)
 

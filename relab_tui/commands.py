@@ -7,6 +7,7 @@ from pathlib import Path
 
 from relab_engine.errors import printable, some
 from relab_engine.spec import Spec, load_spec
+from relab_engine.workers import usable_cores
 from relab_tui.progress import stderr_progress
 from relab_tui.text import cost
 
@@ -71,19 +72,18 @@ def check(path: Path, workers: int | None, local: bool) -> None:
 
 def convert(path: Path, workers: int | None) -> None:
     from relab_engine.data.inputs import load_inputs
-    from relab_engine.workers import usable_cores
 
     spec = load_spec(path)
     with stderr_progress(0.2) as progress:
         load_inputs(spec.cohort, spec.connectomes, workers or usable_cores(), progress)
 
 
-def report(path: Path, output: Path | None) -> None:
+def report(path: Path, output: Path | None, workers: int | None) -> None:
     from relab_engine.reports.run import Run
     from relab_engine.reports.write import export_all
 
     with stderr_progress() as progress:
-        written = export_all(Run(path), output, progress)
+        written = export_all(Run(path), output, workers or usable_cores(), progress)
     print("\n".join(f"Wrote {printable(path)}" for path in written))
 
 

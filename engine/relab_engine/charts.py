@@ -10,6 +10,7 @@ from relab_engine.arrays import Floats
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#8C8C8C", "#B8A800")
+_FEW_POINTS = 12
 
 
 @dataclass(frozen=True)
@@ -98,6 +99,10 @@ class Curves:
     @property
     def is_empty(self) -> bool:
         return not any(np.isfinite(curve.x + curve.y).any() for curve in self.curves)
+
+    def is_marked(self, curve: Curve) -> bool:
+        """Whether its points are shown. Those of a smooth fitted line are not."""
+        return curve.style == "points" or len(curve.x) < _FEW_POINTS or not self.log_x
 
     def data(self) -> pd.DataFrame:
         columns = ["series", "label", self.x_label, self.y_label, "low", "high"]
@@ -193,10 +198,6 @@ def number(value: float) -> str:
     """Two decimals for values near 1, and about three digits for others."""
     if np.isnan(value):
         return "-"
-    return (
-        f"{value:z.2f}"
-        if abs(value) < 10
-        else f"{value:.1f}"
-        if abs(value) < 100
-        else f"{value:,.0f}"
-    )
+    if abs(value) < 10:
+        return f"{value:z.2f}"
+    return f"{value:.1f}" if abs(value) < 100 else f"{value:,.0f}"

@@ -1,10 +1,11 @@
 """Reading text, and writing files so that a crash or another user can do no harm."""
 
+import fcntl
 import mmap
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
@@ -61,6 +62,16 @@ def private_folder(path: Path) -> Path:
     path.mkdir(0o700, parents=True, exist_ok=True)
     path.chmod(0o700)
     return path
+
+
+@contextmanager
+def taking_turns(folder: Path) -> Iterator[None]:
+    """One process at a time in a private folder, unless its file system has no locks."""
+    with (folder / "lock").open("w") as lock:
+        os.fchmod(lock.fileno(), 0o600)
+        with suppress(OSError):
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 def flush_to_disk(path: Path) -> None:

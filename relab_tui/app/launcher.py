@@ -5,7 +5,6 @@ import subprocess
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from itertools import count
 from pathlib import Path
 
 import tomli_w
@@ -15,12 +14,11 @@ from relab_engine.files import write_text
 from relab_engine.runs.control import LIVE, true_status
 from relab_engine.runs.folder import RunFolder, Status
 from relab_engine.spec import Spec
-from relab_tui.app.draft import state_folder
+from relab_tui.app.history import remember
 
 # -P keeps a user's own modules in the working folder from shadowing relab's imports.
 _RELAB = [sys.executable, "-P", "-m", "relab_tui"]
 _NICENESS = 5  # so that keys are answered while every core is busy
-_REMEMBERED = 200
 
 
 class Launcher:
@@ -97,43 +95,3 @@ class Launcher:
     def stop_helpers(self) -> None:
         for process in self._helpers:
             process.terminate()
-
-
-def remember(path: Path) -> None:
-    with suppress(OSError):
-        paths = dict.fromkeys([*_remembered(), path])
-        write_text(
-            state_folder() / "runs.txt",
-            "\0".join(map(str, list(paths)[-_REMEMBERED:])),
-            private=True,
-        )
-
-
-def known_runs(places: list[Path]) -> list[RunFolder]:
-    """Those launched or opened before, and those under runs/ in these folders; the newest first."""
-    paths = {*_remembered(), *(path.resolve() for place in places for path in place.glob("runs/*"))}
-    started = {}
-    for folder in map(RunFolder, paths):
-        with suppress(OSError):
-            if folder.is_run or folder.launch_spec.exists():
-                started[folder] = (
-                    (folder.provenance_file if folder.is_run else folder.launch_spec)
-                    .stat()
-                    .st_mtime
-                )
-    return sorted(started, key=lambda folder: -started[folder])
-
-
-def unused(path: Path) -> Path:
-    names = (path.with_name(f"{path.stem}-{number}{path.suffix}") for number in count(2))
-    return next(name for name in names if not name.exists()) if path.exists() else path
-
-
-def _remembered() -> list[Path]:
-    with suppress(OSError, ValueError):
-        return [
-            Path(path)
-            for path in (state_folder() / "runs.txt").read_text("utf-8").split("\0")
-            if path
-        ]
-    return []

@@ -20,7 +20,8 @@ from relab_engine.runs.folder import RunFolder
 from relab_engine.spec import Spec, load_spec
 from relab_tui.app.background import Background, explained
 from relab_tui.app.draft import Draft
-from relab_tui.app.launcher import Launcher, remember
+from relab_tui.app.history import remember
+from relab_tui.app.launcher import Launcher
 from relab_tui.app.opening import open_path
 from relab_tui.app.pages.data import DataPage
 from relab_tui.app.pages.experiment import ExperimentPage

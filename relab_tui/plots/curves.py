@@ -7,21 +7,14 @@ from relab_engine.charts import Curves, padded_limits
 from relab_tui.plots.canvas import FRAME_LINES, Canvas, Look, colour_of, legend, round_ticks
 
 _SYMBOLS = "●x▲o■+◆*"
-_FEW_POINTS = 12
+_LINES = {"line": "──", "dashed": "- -"}
 
 
 def curves(chart: Curves, width: int, height: int, look: Look) -> list[Text]:
     scale = np.log10 if chart.log_x else np.asarray
-    marked = [
-        curve.style == "points" or len(curve.x) < _FEW_POINTS or not chart.log_x
-        for curve in chart.curves
-    ]
+    marked = [chart.is_marked(curve) for curve in chart.curves]
     symbols = [
-        _SYMBOLS[place % len(_SYMBOLS)]
-        if marked[place]
-        else "──"
-        if curve.style == "line"
-        else "- -"
+        _SYMBOLS[place % len(_SYMBOLS)] if marked[place] else _LINES[curve.style]
         for place, curve in enumerate(chart.curves)
     ]
     entries = [

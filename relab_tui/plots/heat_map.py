@@ -52,7 +52,7 @@ def heat_map(chart: HeatMap, width: int, height: int, look: Look) -> list[Text]:
             )
         else:
             symbols = None
-        levels = np.rint(np.clip(fine[name] / limit, -1, 1) * _STEPS)
+        levels = np.rint(np.clip(np.nan_to_num(fine[name]) / limit, -1, 1) * _STEPS)
         canvas.cells(
             [
                 (
@@ -96,9 +96,7 @@ def _cell(
     symbol = None if symbols is None else str(symbols[line, column])
     if not in_colour:
         return marker(symbol or _shade(levels[line, column]))
-    upper, lower = (
-        _colour(float(np.nan_to_num(levels[2 * line + half, column])), dark) for half in (0, 1)
-    )
+    upper, lower = (_colour(float(levels[2 * line + half, column]), dark) for half in (0, 1))
     return (
         marker(symbol, (255,) * 3 if dark else (0,) * 3, upper)
         if symbol
@@ -107,7 +105,7 @@ def _cell(
 
 
 def _shade(level: float) -> str:
-    return " " if np.isnan(level) else _SHADES[round(3 + 3 * level / _STEPS)]
+    return _SHADES[round(3 + 3 * level / _STEPS)]
 
 
 @cache

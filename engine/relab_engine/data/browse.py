@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 from relab_engine.arrays import Ints
 from relab_engine.charts import Bars, Chart, Distributions, HeatMap, Sample
 from relab_engine.data.cohort import Screening
-from relab_engine.data.connectomes.edges import node_pairs
 from relab_engine.data.connectomes.source import NEEDS_EDGE_ORDER
+from relab_engine.data.connectomes.triangle import as_matrix
 from relab_engine.data.inputs import Inputs
 from relab_engine.data.tables.columns import as_number
 from relab_engine.data.tables.families import ZYGOSITIES
@@ -106,17 +106,14 @@ class Browser:
             total += edges.sum(axis=0, where=present)
             count += present.sum(axis=0)
         names = source.nodes.names
-        matrix = np.full((len(names),) * 2, np.nan)
-        matrix[node_pairs(len(names))] = total / np.where(count, count, np.nan)
+        matrix = as_matrix(total / np.where(count, count, np.nan), len(names))
         title = f"{name}: " + (
             f"mean of {(places >= 0).sum():,} subjects"
             if row is None
             else f"subject {self.table.ids[row]}"
         )
         unit = "Fisher z" if source.fisher_z else "stored value"
-        return HeatMap.by_network(
-            title, unit, {"": np.fmax(matrix, matrix.T)}, names, source.nodes.networks
-        )
+        return HeatMap.by_network(title, unit, {"": matrix}, names, source.nodes.networks)
 
     def _passing(self, query: str, within: str) -> np.ndarray:
         if not (match := _CONDITION.fullmatch(query)):

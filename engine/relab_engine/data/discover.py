@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from relab_engine.data.connectomes import arrays
-from relab_engine.data.connectomes.edges import triangle_side
 from relab_engine.data.connectomes.nodes import read_nodes
+from relab_engine.data.connectomes.triangle import triangle_side
 from relab_engine.data.ids import ID_COLUMNS
 from relab_engine.data.tables.cells import WORKBOOKS, read_cells
 from relab_engine.errors import InputError

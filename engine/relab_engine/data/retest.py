@@ -4,9 +4,9 @@ import numpy as np
 
 from relab_engine.arrays import Floats
 from relab_engine.data.cohort import usable_column
-from relab_engine.data.ids import plain_name
+from relab_engine.data.ids import by_target
 from relab_engine.data.tables.subjects import SubjectTable, read_sources
-from relab_engine.errors import InputError, suggest
+from relab_engine.errors import InputError
 from relab_engine.spec import CohortSpec
 from relab_engine.spec.experiments import Retest
 
@@ -15,19 +15,15 @@ _FEWEST_RETESTED = 5
 
 def read_measurements(table: SubjectTable, experiment: Retest) -> dict[str, Floats]:
     """For each target, the subject table's rows x occasions."""
-    paired = {plain_name(name): later for name, later in experiment.retest_columns.items()}
-    for name in experiment.retest_columns:
-        if plain_name(name) not in map(plain_name, experiment.targets):
-            raise InputError(
-                f"retest_columns names '{name}', which is no target. "
-                f"{suggest(name, experiment.targets)}"
-            )
+    paired = by_target(
+        experiment.retest_columns, experiment.targets, "experiment", "retest_columns"
+    )
     second = _second_table(table, experiment) if experiment.retest_table else table
     row_of = {key: row for row, key in enumerate(second.keys)}
     rows = [row_of.get(key, -1) for key in table.keys]
     measurements = {}
     for name in experiment.targets:
-        later = paired.get(plain_name(name), [name] * (second is not table))
+        later = paired.get(name, [name] * (second is not table))
         if not later:
             raise InputError(
                 f"Target '{name}' has no second measurement. Set retest_table, "

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Self, TypeVar
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from relab_engine.arrays import Floats, Floats32, Ints
 from relab_engine.models.solvers.compiled import kernel
@@ -21,7 +19,6 @@ _Result = TypeVar("_Result")
 _TILE = 64  # edges; blocks are whole tiles wide
 _CACHE_SIZED_BLOCK = 100_000  # values
 _NARROWEST_BLOCK = 256  # edges
-_PANEL = 256  # subjects
 WIDE_BLOCK = 4096  # edges, for products of rows with rows
 
 
@@ -207,26 +204,6 @@ class Design(Shareable):
         rows.flags.writeable = False  # like the cohort's matrix, so kernels compile once
         order = np.arange(len(rows))
         return Design(rows, order[: len(self.train)], order[len(self.train) :])
-
-
-def row_products(matrix: Floats32, threads: int = 1) -> Floats:
-    """matrix @ matrix.T in double precision, so that any half can centre its own block."""
-    products = np.zeros((len(matrix), len(matrix)))
-    height = max(_PANEL, len(matrix) // 16)
-
-    def add_panel(block: Floats, top: int) -> None:
-        panel = block[top : top + height]
-        products[top : top + height, :top] += panel @ block[:top].T
-        products[top : top + height, top : top + height] += panel @ panel.T
-
-    # Fixed panels, not BLAS's own threads, so that no sum depends on the number of cores.
-    with threadpool_limits(1), ThreadPoolExecutor(threads) as executor:
-        for start in range(0, matrix.shape[1], WIDE_BLOCK):
-            block = matrix[:, start : start + WIDE_BLOCK].astype(np.float64)
-            list(executor.map(partial(add_panel, block), range(0, len(matrix), height)[::-1]))
-    for top in range(height, len(matrix), height):
-        products[:top, top : top + height] = products[top : top + height, :top].T
-    return products
 
 
 def _reciprocal(values: Any) -> Any:

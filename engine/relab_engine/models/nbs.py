@@ -55,7 +55,7 @@ class _Graph:
             shuffled = residual[self._inference.kinship.shuffles(count, rng)]
             shuffled = unit_residuals(self._confounds, shuffled)
             # No component has more edges than may pass the threshold.
-            for row in np.flatnonzero(self._screen(shuffled) >= distinct[unsettled][0]):
+            for row in np.flatnonzero(self._screen(shuffled) >= distinct[unsettled][0]).tolist():
                 as_large += self._components(row, shuffled[row])[2].max(initial=0) >= distinct
             done += count
         weights = np.zeros(self._edges.count, np.float32)
@@ -66,7 +66,7 @@ class _Graph:
         """Fills `_marks`. Returns for each target how many edges of one sign may pass."""
         slack, blocks = self._edges.rounded.products(targets, _BLOCK)
         margins = slack.max() * self._edges.norms
-        possibly, surely = (np.float32(self._limits + side * margins) for side in (-1, 1))
+        possibly, surely = ((self._limits + side * margins).astype(np.float32) for side in (-1, 1))
         counts = np.zeros((len(targets), 2), np.int64)
         for edges, products in blocks:
             _mark(products, possibly[edges], surely[edges], self._marks, edges.start, counts)

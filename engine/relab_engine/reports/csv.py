@@ -19,10 +19,18 @@ _DIGITS = 10
 
 def write_csv(table: pd.DataFrame, path: Path, private: bool = False) -> None:
     columns = [_cells(column) for _, column in table.items()]
-    texts = (text for own in columns if isinstance(own, pa.DictionaryArray) for text in own.dictionary.to_pylist())
+    texts = (
+        text
+        for own in columns
+        if isinstance(own, pa.DictionaryArray)
+        for text in own.dictionary.to_pylist()
+    )
     # Arrow quotes every text or none.
     quoting = "needed" if any(_NEEDS_QUOTES.search(text or "") for text in texts) else "none"
-    with replacing(path, private) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
+    with (
+        replacing(path, private) as temporary,
+        temporary.open("w", encoding="utf-8", newline="") as file,
+    ):
         csv.writer(file, lineterminator="\n").writerow(map(_defused, table.columns))
         file.flush()
         arrow_csv.write_csv(

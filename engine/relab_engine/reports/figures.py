@@ -59,18 +59,21 @@ def _draw(chart: Chart) -> Figure:
     return axes.figure
 
 
-def _frame(title: str, row_labels: list[str], height: float, legend: list[str]) -> Axes:
-    """Margins come from the text's length: Matplotlib's own layout would draw everything twice."""
-    title, labels = fill(printable(title), 85), [_label(label) for label in row_labels]
-    left = 0.35 + _CHARACTER * max(map(len, labels), default=6)
-    top = (
-        0.2
-        + _LINE * (1 + title.count("\n"))
-        + _LINE * 1.15 * -(-len(legend) // _legend_columns(legend))
-    )
-    total = top + height + 0.5
+def _titled(title: str, height: float) -> tuple[Figure, float]:
+    """A figure with `height` inches below its title, and its whole height."""
+    title = fill(printable(title), 85)
+    total = height + _LINE * (1 + title.count("\n"))
     figure = Figure((_WIDTH, total))
     figure.text(0.02, 1 - 0.08 / total, title, va="top", weight="bold")
+    return figure, total
+
+
+def _frame(title: str, row_labels: list[str], height: float, legend: list[str]) -> Axes:
+    """Margins come from the text's length: Matplotlib's own layout would draw everything twice."""
+    labels = [_label(label) for label in row_labels]
+    left = 0.35 + _CHARACTER * max(map(len, labels), default=6)
+    legend_height = _LINE * 1.15 * -(-len(legend) // _legend_columns(legend))
+    figure, total = _titled(title, 0.2 + legend_height + height + 0.5)
     axes = figure.add_axes((left / _WIDTH, 0.5 / total, 0.97 - left / _WIDTH, height / total))
     if labels:
         axes.set_yticks(range(len(labels)), labels)
@@ -137,14 +140,13 @@ def _curves(chart: Curves) -> Axes:
     for place, curve in enumerate(chart.curves):
         colour, marker = _colour(place), _MARKERS[place % len(_MARKERS)]
         line = {"points": "none", "line": "-", "dashed": "--"}[curve.style]
-        marked = curve.style == "points" or len(curve.x) < 12 or not chart.log_x
         size = 3 if len(curve.x) > 30 else 5
         handles += axes.plot(
             curve.x,
             curve.y,
             color=colour,
             ls=line,
-            marker=marker * marked,
+            marker=marker * chart.is_marked(curve),
             ms=size,
             mew=0,
             alpha=0.85,
@@ -188,11 +190,9 @@ def _heat_map(chart: HeatMap) -> Figure:
         zip(chart.labels, range(len(chart.labels)), strict=True)
     )[::step]
     names, places = [_label(name) for name, _ in ticks], [place for _, place in ticks]
-    margin, title = 0.3 + _CHARACTER * max(map(len, names)), fill(printable(chart.title), 85)
+    margin = 0.3 + _CHARACTER * max(map(len, names))
     side = min(3.2, (_WIDTH - margin - 0.85) / len(chart.panels) - 0.1)
-    total = margin + side + 0.45 + _LINE * (1 + title.count("\n"))
-    figure, limit = Figure((_WIDTH, total)), chart.limit()
-    figure.text(0.02, 1 - 0.08 / total, title, va="top", weight="bold")
+    (figure, total), limit = _titled(chart.title, margin + side + 0.45), chart.limit()
     colours = matplotlib.colormaps["RdBu_r"].with_extremes(bad="0.85")
     for place, (name, matrix) in enumerate(chart.panels.items()):
         left = margin + place * (side + 0.1)

@@ -4,27 +4,6 @@ from relab_engine.errors import some
 from relab_engine.models import MODELS
 from relab_engine.reports.kinds.reporter import Reporter
 
-_MODELS = {
-    "ridge": "ridge regression",
-    "lasso": "the lasso",
-    "kernel_ridge": (
-        "ridge regression on each subject's Pearson similarity to the training subjects"
-    ),
-    "kernel_ridge_dual": "kernel ridge regression with a Pearson kernel",
-    "cpm_positive": "connectome-based predictive modelling (Shen et al. 2017) on positive edges",
-    "cpm_negative": "connectome-based predictive modelling (Shen et al. 2017) on negative edges",
-    "svr": "linear support vector regression with a heuristic C",
-    "svr_squared": "linear support vector regression with squared loss and a heuristic C",
-    "univariate": "each edge's t statistic in a linear model with the confounds",
-    "fdr": (
-        "edge-wise tests at a false discovery rate of 5% (Benjamini & Hochberg 1995), with "
-        "errors clustered by family where a half held relatives"
-    ),
-    "nbs": (
-        "the network-based statistic (Zalesky et al. 2010) at |t| > {nbs_threshold:g} with "
-        "{nbs_permutations:,} permutations"
-    ),
-}
 _STANDARDIZE = {
     "subjects": "Each subject's edges were z-scored.",
     "edges": "Each edge was z-scored within the training set.",
@@ -78,15 +57,12 @@ def methods(reporter: Reporter) -> tuple[str, list[str]]:
             f"edges{dropped * bool(source['dropped'])}."
         )
     binary = [row["target"] for row in run.records("targets") if row["positive"]]
-    models = (_MODELS.get(name, name).format(**dict(experiment)) for name in experiment.models)
+    models = [MODELS[name] for name in experiment.models]
+    words = "; ".join(model.words.format(**dict(experiment)) for model in models)
     sentences.append(
-        f"The targets were {some(experiment.targets, 100)}, and the "
-        f"models were {'; '.join(models)}."
+        f"The targets were {some(experiment.targets, 100)}, and the models were {words}."
     )
-    if binary and any(
-        MODELS[name].costs_like in ("ridge", "lasso") and "svr" not in name
-        for name in experiment.models
-    ):
+    if binary and any(model.tuned and model.costs_like != "cpm" for model in models):
         sentences.append(
             f"For binary targets ({some(binary, 100)}), ridge and lasso models were logistic."
         )
@@ -108,7 +84,7 @@ def methods(reporter: Reporter) -> tuple[str, list[str]]:
             f"training set, and removed {', and '.join(clauses)}."
         )
     sentences.append(_STANDARDIZE.get(experiment.standardize, ""))
-    if any(MODELS[name].gives == "predictions" and "svr" not in name for name in experiment.models):
+    if any(model.tuned for model in models):
         leave = "leave-one-out" if published else "leave-one-family-out"
         inner = (
             leave

@@ -6,17 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from relab_engine import charts
-from relab_engine.charts import Curve, number
 from relab_engine.data.ids import plain_name
-from relab_engine.reports.kinds.reporter import Choice, Reporter, View
-from relab_engine.reports.results import METRICS, Results, matching
+from relab_engine.reports.kinds.reporter import Choice
+from relab_engine.reports.results import Results, matching
 from relab_engine.stats.curves import SHAPES, Curves
 from relab_engine.stats.icc import spearman_brown
 
-_KEYS = ["connectome", "target", "model", "metric"]
+KEYS = ["connectome", "target", "model", "metric"]
 _ASSUMED_RELIABILITIES = (0.5, 0.7, 0.9)
-_FURTHEST = 50  # times the largest size that was run: beyond it, curves say nothing
+FURTHEST = 50  # times the largest size that was run: beyond it, curves say nothing
 _FEWEST_SIZES = 3
 
 
@@ -29,14 +27,14 @@ def sizes_needed(run: Results) -> pd.DataFrame:
             answer = (
                 "within the sizes run" if points["n"].min() <= needed <= largest else "extrapolated"
             )
-            if low > _FURTHEST * largest:
+            if low > FURTHEST * largest:
                 answer, needed, low, high = "out of reach", np.nan, np.nan, np.nan
-            elif not needed <= _FURTHEST * largest:
+            elif not needed <= FURTHEST * largest:
                 answer, needed, high = "cannot tell", np.nan, np.nan
-            high = high if high <= _FURTHEST * largest else np.nan
+            high = high if high <= FURTHEST * largest else np.nan
             rows.append((*key, goal, largest, answer, *np.ceil([needed, low, high])))
     return pd.DataFrame(
-        rows, columns=[*_KEYS, "goal", "largest_run", "answer", "needed", "low", "high"]
+        rows, columns=[*KEYS, "goal", "largest_run", "answer", "needed", "low", "high"]
     )
 
 
@@ -45,9 +43,10 @@ def options(run: Results) -> pd.DataFrame:
     known = {plain_name(name): value for name, value in run.spec.planner.reliability.items()}
     rows = []
     for key, points, curves in fitted_curves(run):
+        if not curves:
+            continue
         n, given = points["n"].max(), known.get(plain_name(key[1]))
-        for reliability in ([given] if given else _ASSUMED_RELIABILITIES) if curves else ():
-            assert curves is not None
+        for reliability in [given] if given else _ASSUMED_RELIABILITIES:
             gain = spearman_brown(reliability, 2) / reliability
             for option, size, own_gain in (
                 ("as run", n, 1),
@@ -58,78 +57,7 @@ def options(run: Results) -> pd.DataFrame:
                     (*key, reliability, not given, option, size, *curves.value(size, own_gain))
                 )
     columns = ["reliability", "assumed", "option", "training_size", "expected", "low", "high"]
-    return pd.DataFrame(rows, columns=[*_KEYS, *columns])
-
-
-def sentences(reporter: Reporter, choice: Choice | None = None) -> list[str]:
-    """About the chosen model and metric, or else the first model's."""
-    run, lines = reporter.run, []
-    choice = choice or {"model": run.spec.experiment.models[0]}
-    unit = "per half" if run.spec.experiment.kind == "half_split" else "in training"
-    for row in reporter.rows(choice, run.table("planner")).to_dict("records"):
-        goal = (
-            f"{reporter.subject_of(row, with_size=False)}: "
-            f"{METRICS[row['metric']]} of {row['goal']:g}"
-        )
-        if row["answer"] == "out of reach":
-            lines.append(f"{goal} is out of reach, even with {_FURTHEST} times the subjects.")
-        elif row["answer"] == "cannot tell":
-            why = (
-                "too few sizes, or too little signal at them"
-                if np.isnan(row["low"])
-                else f"over {row['low']:,.0f} {unit}, perhaps far more"
-            )
-            lines.append(f"{goal}: the data cannot tell ({why}).")
-        else:
-            high = "no upper limit" if np.isnan(row["high"]) else f"{row['high']:,.0f}"
-            lines.append(
-                f"{goal} needs about {row['needed']:,.0f} subjects {unit} ({row['low']:,.0f} "
-                f"to {high}; {row['answer']})."
-            )
-    weighed = reporter.rows({"metric": "r"} | choice, run.table("planner_options"))
-    for _, own in weighed[
-        ~weighed["assumed"].astype(bool) | (weighed["reliability"] == 0.7)
-    ].groupby(_KEYS, sort=False):
-        row, (now, more, better) = own.to_dict("records")[0], map(number, own["expected"])
-        lines.append(
-            f"{reporter.subject_of(row, with_size=False)}: {METRICS[row['metric']]} of {now} "
-            f"would be {more} with twice the "
-            f"subjects, or {better} with two measurements each (extrapolated; reliability "
-            f"{row['reliability']:g}{' assumed' * bool(row['assumed'])})."
-        )
-    return lines
-
-
-def view(reporter: Reporter) -> View:
-    def build(choice: Choice) -> charts.Curves:
-        drawn = []
-        for _, points, curves in fitted_curves(reporter.run, choice):
-            sizes = points["n"].to_numpy(float)
-            drawn.append(
-                Curve("observed mean", sizes, points["mean"].to_numpy(float), style="points")
-            )
-            for name, start, stop in (
-                (
-                    ("fitted", sizes.min(), sizes.max()),
-                    ("extrapolated", sizes.max(), 10 * sizes.max()),
-                )
-                if curves
-                else ()
-            ):
-                assert curves is not None
-                x = np.geomspace(start, stop, 12)
-                y, low, high = np.array([curves.value(n) for n in x]).T
-                drawn.append(Curve(name, x, y, low, high, "line" if name == "fitted" else "dashed"))
-        x_label = (
-            "Subjects per half" if reporter.experiment.kind == "half_split" else "Training subjects"
-        )
-        return charts.Curves(
-            "Planner", x_label, METRICS.get(choice["metric"], ""), drawn, True, "plausible range"
-        )
-
-    return View(
-        "Planner", ("metric", "target", "model", "connectome"), build, ("icc_haufe", "icc", "r")
-    )
+    return pd.DataFrame(rows, columns=[*KEYS, *columns])
 
 
 def fitted_curves(
@@ -147,7 +75,7 @@ def fitted_curves(
         error=errors,
         n=rows["sample_size"] // (2 if run.spec.experiment.kind == "half_split" else 1),
     )
-    for key, own in rows.dropna(subset="mean").groupby(_KEYS[:-1], sort=False):
+    for key, own in rows.dropna(subset="mean").groupby(KEYS[:-1], sort=False):
         points = {metric: matching(own, metric=metric) for metric in own["metric"].unique()}
         haufe = (
             _fit("icc_haufe", points["icc_haufe"], n_subjects) if "icc_haufe" in points else None

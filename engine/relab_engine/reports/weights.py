@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from relab_engine.arrays import Floats
-from relab_engine.data.connectomes.edges import node_pairs
+from relab_engine.data.connectomes.triangle import as_matrix, node_pairs
 from relab_engine.part import EDGE_ONE, PICTURE_ONE
 from relab_engine.reports.results import KEY, Results, sums_of
 
@@ -74,10 +74,11 @@ def edges(run: Results) -> pd.DataFrame:
 
 def representative_matrices(run: Results, key: tuple[Any, ...]) -> list[Floats]:
     """Both halves' weights as nodes x nodes, scaled to an RMS of 1. Empty without nodes."""
-    n_nodes, matrices = len(run.nodes(key[0])), []
-    for half in (1, 2) if n_nodes and ("representative", *key, 1) in run.closing.sums else ():
-        first, second = (nodes[run.facts.sums["kept", key[0]]] for nodes in node_pairs(n_nodes))
-        matrix = np.full((n_nodes, n_nodes), np.nan)
-        matrix[first, second] = run.closing.sums["representative", *key, half] / PICTURE_ONE
-        matrices.append(np.fmax(matrix, matrix.T))
-    return matrices
+    n_nodes, sums = len(run.nodes(key[0])), run.closing.sums
+    if not n_nodes or ("representative", *key, 1) not in sums:
+        return []
+    kept = run.facts.sums["kept", key[0]]
+    return [
+        as_matrix(sums["representative", *key, half] / PICTURE_ONE, n_nodes, kept)
+        for half in (1, 2)
+    ]

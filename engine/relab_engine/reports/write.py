@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from relab_engine.charts import Chart
 from relab_engine.errors import InputError, writing
 from relab_engine.files import replacing, write_text
 from relab_engine.reports.csv import write_csv
@@ -15,7 +16,9 @@ from relab_engine.reports.results import matching
 from relab_engine.reports.run import Run
 from relab_engine.reports.tables import TABLES
 from relab_engine.reports.weights import MAP
-from relab_engine.workers import Progress, no_progress
+from relab_engine.workers import Progress, no_progress, pool
+
+_CHARTS_FOR_A_WORKER = 6  # fewer are drawn sooner than one starts
 
 
 def write_reports(run: Run, html: bool) -> None:
@@ -28,10 +31,9 @@ def write_reports(run: Run, html: bool) -> None:
 
 
 def export_all(
-    run: Run, folder: Path | None = None, progress: Progress = no_progress
+    run: Run, folder: Path | None = None, workers: int = 1, progress: Progress = no_progress
 ) -> list[Path]:
     """Rebuilds the report, and writes every figure and table. A partial run's are marked."""
-    from relab_engine.reports.figures import render
     from relab_engine.reports.html import report_charts
 
     if not run.rows.units:
@@ -41,24 +43,15 @@ def export_all(
         exports.mkdir(parents=True, exist_ok=True)
         if folder and any(folder.iterdir()):
             raise InputError(f"{folder} is not empty. Name a new folder for the exports.")
-        charts = list(report_charts(reporter_of(run)))
-        for done, (view, chart) in enumerate(charts):
-            progress("Drawing", done, len(charts))
-            stem = file_name(
-                [
-                    f"{done + 1:03}",
-                    view,
-                    getattr(chart, "value_label", ""),
-                    chart.title.partition(": ")[2],
-                ]
-            )
-            marked = (
-                replace(chart, title=f"{chart.title} ({run.progress_note})")
-                if run.partial
-                else chart
-            )
-            for suffix, content in render(marked, ["svg", "pdf", "png"]).items():
-                (exports / f"{stem}.{suffix}").write_bytes(content)
+        jobs = []
+        for place, (view, chart) in enumerate(report_charts(reporter_of(run)), 1):
+            what = getattr(chart, "value_label", ""), chart.title.partition(": ")[2]
+            if run.partial:
+                chart = replace(chart, title=f"{chart.title} ({run.progress_note})")
+            jobs.append((chart, exports / file_name([f"{place:03}", view, *what])))
+        with pool(_write_figure, min(workers, len(jobs) // _CHARTS_FOR_A_WORKER)) as draw:
+            for done, _ in enumerate(draw(jobs), 1):
+                progress("Drawing", done, len(jobs))
         progress("Writing tables", 0, 0)
         for name in run.table_names:
             export_table(run, run.table(name), exports / f"{name}.csv")
@@ -81,6 +74,14 @@ def export_table(run: Run, table: pd.DataFrame, path: Path) -> None:
 
 def file_name(parts: Iterable[object]) -> str:
     return re.sub(r"[^\w.]+", "-", " ".join(map(str, parts))).strip("-.")[:150]
+
+
+def _write_figure(job: tuple[Chart, Path]) -> None:
+    from relab_engine.reports.figures import render
+
+    chart, stem = job
+    for suffix, content in render(chart, ["svg", "pdf", "png"]).items():
+        Path(f"{stem}.{suffix}").write_bytes(content)
 
 
 def _write_html(run: Run, folder: Path) -> Path:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from relab_engine.part import Part, Unit, merged
-from relab_engine.runs.estimate import unit_seconds
+from relab_engine.runs.costs import unit_seconds
 from relab_engine.runs.matrices import open_matrix
 from relab_engine.runs.parts import Tasks
 from relab_engine.studies.study import AnyStudy

@@ -1,25 +1,21 @@
 """The analysed edges, written once and mapped read-only by every worker."""
 
-import fcntl
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 from numpy.lib import format as npy
 
 from relab_engine.data.inputs import Inputs
-from relab_engine.files import private_folder, replacing
-from relab_engine.models.design import row_products
+from relab_engine.files import private_folder, replacing, taking_turns
+from relab_engine.models.gram import row_products
 from relab_engine.studies.study import AnyStudy
 from relab_engine.studies.training import Matrix
 
 
 def prepare_matrices(folder: Path, study: AnyStudy, inputs: Inputs, threads: int) -> None:
     """Writes those that are not there yet. Of several Slurm jobs, the first does it."""
-    with (private_folder(folder) / "lock").open("w") as lock:
-        with suppress(OSError):  # without locks, jobs merely write the same bytes
-            fcntl.flock(lock, fcntl.LOCK_EX)
+    with taking_turns(private_folder(folder)):  # without locks, jobs merely write the same bytes
         for name, edges in study.cohort.edges.items():
             values, products = _paths(folder, study, name)
             if not values.exists():

@@ -9,6 +9,8 @@ from relab_engine.models import MODELS
 from relab_engine.spec.inputs import Code
 from relab_engine.spec.section import Holds, Section, Several, Text
 
+AUTO_PERMUTATIONS = 199
+
 
 def _known_model(name: str) -> str:
     if name not in MODELS:

@@ -5,6 +5,8 @@ from scipy.special import fdtri
 
 from relab_engine.arrays import Floats
 
+ICC_OF = {"raw": "icc", "haufe": "icc_haufe"}  # the metric for each kind of weights
+
 
 def icc_one_way(mean_of_zscored: Floats, k: int) -> float:
     """ICC(1,1) across k z-scored maps, for which their mean is all that it takes."""

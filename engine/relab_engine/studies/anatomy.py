@@ -6,7 +6,7 @@ import numpy as np
 
 from relab_engine.arrays import Floats, Floats32, Ints
 from relab_engine.data.cohort import EdgeSet
-from relab_engine.data.connectomes.edges import node_pairs
+from relab_engine.data.connectomes.triangle import node_pairs
 from relab_engine.models.solvers.compiled import kernel
 from relab_engine.part import EDGE_ONE, Part, SumKey
 

@@ -17,6 +17,7 @@ from relab_engine.studies.resampling import (
     Columns,
     add_accuracy,
     cohort_split,
+    fold_numbers,
     outer_folds,
     train_and_test_sizes,
 )
@@ -55,8 +56,8 @@ class CrossValidationStudy(Study[CrossValidation]):
                 for size in experiment.sample_sizes
                 for piece in range(len(experiment.folds) + 1)
             ]
-        count = 1 if experiment.test_share else int(experiment.folds[0])
-        return [(len(self.cohort.subjects), fold) for fold in range(1, count + 1)]
+        folds = fold_numbers(int(experiment.folds[0]), experiment.test_share)
+        return [(len(self.cohort.subjects), fold) for fold in folds]
 
     def uses_products(self, connectome: str) -> bool:
         return self.experiment.scope == "cohort" and super().uses_products(connectome)

@@ -6,7 +6,7 @@ import numpy as np
 
 from relab_engine.arrays import Floats, Floats32, Ints
 from relab_engine.data.cohort import Target
-from relab_engine.models.design import row_products
+from relab_engine.models.gram import row_products
 from relab_engine.models.maps import Combination, agreement, written_out
 from relab_engine.stats.icc import icc_one_way
 from relab_engine.studies.training import Matrix

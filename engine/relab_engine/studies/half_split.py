@@ -15,6 +15,7 @@ from relab_engine.models import MODELS
 from relab_engine.models.problem import Inference
 from relab_engine.part import Part, Unit
 from relab_engine.spec.experiments import HalfSplit
+from relab_engine.stats.icc import ICC_OF
 from relab_engine.stats.metrics import pearson
 from relab_engine.stats.splits import classes_reach_training_sets
 from relab_engine.studies import representative
@@ -25,7 +26,7 @@ from relab_engine.studies.permutations import (
     permuted_targets,
     split_means,
 )
-from relab_engine.studies.reliability import ICC_OF, consistency, dice, icc_metrics
+from relab_engine.studies.reliability import consistency, dice, icc_metrics
 from relab_engine.studies.study import Load, Split, Study
 from relab_engine.studies.training import (
     Matrix,
@@ -109,6 +110,15 @@ class HalfSplitStudy(Study[HalfSplit]):
                 own = {m: {n: v[row : row + 1] for n, v in observed[m].items()} for m in permuted}
                 self._add_permutations(part, unit, target, own, trainings, splits)
         return part
+
+    def closing_loads(self, unit: Unit) -> list[Load]:
+        n, models = unit.size // 2, self.experiment.models
+        return [
+            Load(n, n, [name], target.binary, 1, 2)
+            for target in self.cohort.targets
+            for name in models
+            if MODELS[name].gives != "detections"
+        ]
 
     def closing_jobs(self, results: Part) -> list[Row]:
         return list(representative.choose(results))

@@ -3,8 +3,8 @@
 import numpy as np
 
 from relab_engine.data.cohort import Target
-from relab_engine.data.ids import plain_name
-from relab_engine.errors import InputError, suggest
+from relab_engine.data.ids import by_target
+from relab_engine.errors import InputError
 from relab_engine.spec.experiments import Noisy
 from relab_engine.stats.noise import noisy_copies
 from relab_engine.studies.resampling import Columns
@@ -13,19 +13,9 @@ from relab_engine.studies.study import AnyStudy
 
 def baselines(experiment: Noisy) -> dict[str, float]:
     """Each target's reliability as measured."""
-    spelling = {plain_name(name): name for name in experiment.targets}
-    for name in experiment.baseline_reliability:
-        if plain_name(name) not in spelling:
-            raise InputError(
-                (
-                    f"baseline_reliability names '{name}', which is no target. "
-                    f"{suggest(name, experiment.targets)}"
-                ),
-                ("experiment", "baseline_reliability"),
-            )
-    given = {
-        spelling[plain_name(name)]: value for name, value in experiment.baseline_reliability.items()
-    }
+    given = by_target(
+        experiment.baseline_reliability, experiment.targets, "experiment", "baseline_reliability"
+    )
     return dict.fromkeys(experiment.targets, 1.0) | given
 
 

@@ -7,13 +7,12 @@ import numpy as np
 from relab_engine.arrays import Floats
 from relab_engine.data.cohort import Target
 from relab_engine.models import MODELS
-from relab_engine.spec.experiments import HalfSplit
+from relab_engine.spec.experiments import AUTO_PERMUTATIONS, HalfSplit
 from relab_engine.stats.confounds import ConfoundModel
 from relab_engine.stats.kinship import Kinship
 from relab_engine.studies.reliability import icc_metrics
 from relab_engine.studies.training import Metrics, Trial
 
-AUTO_PERMUTATIONS = 199
 _AT_ONCE = 200
 
 

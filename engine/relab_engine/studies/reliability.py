@@ -4,9 +4,8 @@ import numpy as np
 
 from relab_engine.arrays import Floats, Floats32
 from relab_engine.models.maps import Maps, agreement
+from relab_engine.stats.icc import ICC_OF
 from relab_engine.studies.training import Metrics
-
-ICC_OF = {"raw": "icc", "haufe": "icc_haufe"}
 
 
 def icc_metrics(weights: str, first: Maps, second: Maps) -> Metrics:

@@ -81,6 +81,11 @@ def check_tested(count: int, target: str, key: str) -> None:
         )
 
 
+def fold_numbers(folds: int, test_share: float | None) -> range:
+    """A shuffle split is a repeat's only one."""
+    return range(1, (1 if test_share else folds) + 1)
+
+
 def train_and_test_sizes(n_subjects: int, folds: int, test_share: float | None) -> tuple[int, int]:
     n_test = round(n_subjects * (test_share or 1 / folds))
     return n_subjects - n_test, n_test

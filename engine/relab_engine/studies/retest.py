@@ -18,6 +18,7 @@ from relab_engine.studies.resampling import (
     Columns,
     add_accuracy,
     cohort_split,
+    fold_numbers,
     train_and_test_sizes,
 )
 from relab_engine.studies.study import Load, Split, Study
@@ -71,8 +72,8 @@ class RetestStudy(Study[Retest]):
         return {"retest": rows}
 
     def pieces(self) -> list[tuple[int, int]]:
-        last = 1 if self.experiment.test_share else self.experiment.folds
-        return [(len(self.cohort.subjects), fold) for fold in range(1, last + 1)]
+        folds = fold_numbers(self.experiment.folds, self.experiment.test_share)
+        return [(len(self.cohort.subjects), fold) for fold in folds]
 
     def splits(self, unit: Unit) -> Iterator[tuple[Row, Split]]:
         for measure, group in self._groups:

@@ -88,6 +88,10 @@ class Study(ABC, Generic[_Experiment]):
     @abstractmethod
     def loads(self, unit: Unit) -> list[Load]: ...
 
+    def closing_loads(self, unit: Unit) -> list[Load]:
+        """Those of the closing jobs for the unit's connectome and size."""
+        return []
+
     def closing_jobs(self, results: Part) -> list[Row]:
         """Work that needs both all the results and the data. Each job names its connectome."""
         return []

@@ -9,6 +9,7 @@ from relab_engine.errors import InputError
 from relab_engine.models.design import Design
 from relab_engine.part import Part, Unit
 from relab_engine.spec.experiments import TargetNoise
+from relab_engine.stats.icc import ICC_OF
 from relab_engine.stats.splits import largest_sample
 from relab_engine.studies.noisy_targets import (
     baselines,
@@ -17,11 +18,11 @@ from relab_engine.studies.noisy_targets import (
     with_copies,
 )
 from relab_engine.studies.permutations import split_means
-from relab_engine.studies.reliability import ICC_OF
 from relab_engine.studies.resampling import (
     Columns,
     add_accuracy,
     cohort_split,
+    fold_numbers,
     train_and_test_sizes,
 )
 from relab_engine.studies.study import Load, Split, Study
@@ -58,16 +59,16 @@ class TargetNoiseStudy(Study[TargetNoise]):
         ]
 
     def pieces(self) -> list[tuple[int, int]]:
-        last = 1 if self.experiment.test_share else self.experiment.folds
-        pieces = range(1 - self.experiment.weight_icc, last + 1)
+        folds = fold_numbers(self.experiment.folds, self.experiment.test_share)
+        pieces = [*[0] * self.experiment.weight_icc, *folds]
         return [(size, piece) for size in self.experiment.sample_sizes for piece in pieces]
 
     def splits(self, unit: Unit) -> Iterator[tuple[Row, Split]]:
-        halves = self.halves(min(unit.size, largest_sample(self.cohort.kinship)), unit.repeat)
         if not unit.piece:
-            yield from (({"half": half}, split) for half, split in enumerate(halves, 1))
+            yield from (({"half": half}, split) for half, split in enumerate(self._halves(unit), 1))
             return
-        drawn = np.union1d(*halves[0][:2]) if unit.size < len(self.cohort.subjects) else None
+        everyone = unit.size == len(self.cohort.subjects)
+        drawn = None if everyone else np.union1d(*self._halves(unit)[0][:2])
         folds, share = self.experiment.folds, self.experiment.test_share
         yield (
             {"fold": unit.piece},
@@ -112,6 +113,9 @@ class TargetNoiseStudy(Study[TargetNoise]):
                         metric_rows(labels, iccs, **keys, model=model, condition="observed"),
                     )
         return part
+
+    def _halves(self, unit: Unit) -> list[Split]:
+        return self.halves(min(unit.size, largest_sample(self.cohort.kinship)), unit.repeat)
 
     def _add_fold(
         self, part: Part, unit: Unit, design: Design, split: Split, columns: Columns

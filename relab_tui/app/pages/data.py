@@ -13,7 +13,7 @@ from relab_tui.app.pages.data_views import (
     Phenotypes,
     Subjects,
 )
-from relab_tui.app.pages.page import FormPage, Page
+from relab_tui.app.pages.page import FormPage, Page, view_keys
 from relab_tui.app.widgets.dialogs import Prompt
 from relab_tui.app.widgets.label import Label, tabs
 
@@ -61,14 +61,7 @@ class Files(FormPage):
 
 class DataPage(Page):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("tab,right_square_bracket", "turn(1)", "view", tooltip="Next view of the data"),
-        Binding(
-            "shift+tab,left_square_bracket",
-            "turn(-1)",
-            "view",
-            show=False,
-            tooltip="Previous view of the data",
-        ),
+        *view_keys("data"),
         Binding("escape", "back", "back", show=False, tooltip="Back to the last view"),
     ]
     title = "Data"
@@ -107,7 +100,7 @@ class DataPage(Page):
         self.view.display, view.display, self.view = False, True, view
         self.enter()
 
-    def action_turn(self, step: int) -> None:
+    def action_view(self, step: int) -> None:
         self._history = []
         self.turn_to(self.views[(self.views.index(self.view) + step) % len(self.views)])
 

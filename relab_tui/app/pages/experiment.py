@@ -7,8 +7,7 @@ from textual.binding import Binding, BindingType
 
 from relab_engine.errors import InputError
 from relab_tui.app.fields import DATA_TABLES, apply_preset, presets
-from relab_tui.app.launcher import unused
-from relab_tui.app.pages.page import FormPage, short
+from relab_tui.app.pages.page import FormPage, short, unused
 from relab_tui.app.widgets.dialogs import Picker, Prompt
 from relab_tui.demo import sample_folder
 from relab_tui.text import cost

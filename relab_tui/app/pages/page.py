@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from textual.app import ComposeResult
+from textual.binding import Binding
 from textual.containers import Vertical
 
 from relab_engine.errors import writing
-from relab_tui.app.launcher import unused
 from relab_tui.app.widgets.dialogs import Confirm, Prompt
 from relab_tui.app.widgets.form import Form
 from relab_tui.app.widgets.label import Label
@@ -76,3 +77,28 @@ class FormPage(Page):
 
 def short(path: Path) -> str:
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def unused(path: Path) -> Path:
+    names = (path.with_name(f"{path.stem}-{number}{path.suffix}") for number in count(2))
+    return next(name for name in names if not name.exists()) if path.exists() else path
+
+
+def after(current: Any, options: list[Any]) -> Any:
+    """The next option, round and round. No choice yet stands for the first."""
+    place = options.index(current) if current in options else 0
+    return options[(place + 1) % len(options)] if options else None
+
+
+def view_keys(of: str) -> list[Binding]:
+    """For a page with `action_view`."""
+    return [
+        Binding("tab,right_square_bracket", "view(1)", "view", tooltip=f"Next view of the {of}"),
+        Binding(
+            "shift+tab,left_square_bracket",
+            "view(-1)",
+            "view",
+            show=False,
+            tooltip=f"Previous view of the {of}",
+        ),
+    ]

@@ -2,27 +2,22 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from pathlib import Path
 from textwrap import wrap
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 
 from relab_tui.app.background import explained
-from relab_tui.app.pages.page import Page, short
-from relab_tui.app.pages.runs import after
-from relab_tui.app.readings import Readings
+from relab_tui.app.pages.page import Page, after, short, view_keys
+from relab_tui.app.pages.results_contents import SUMMARY, Contents, read_contents
 from relab_tui.app.widgets.dialogs import Picker, Reader
-from relab_tui.app.widgets.grid import Grid, Rows
+from relab_tui.app.widgets.grid import Grid
 from relab_tui.app.widgets.label import Label, tabs
 from relab_tui.app.widgets.plot import Plot
-
-if TYPE_CHECKING:
-    from relab_engine.charts import Chart
 
 _SELECTORS = {
     "t": "target",
@@ -34,19 +29,7 @@ _SELECTORS = {
     "u": "scale",
 }
 _STYLES = ["violin", "box", "histogram"]
-_SUMMARY, _AUDIT = "Summary", "Audit"
 _PLOTTED = "the data of this plot"
-
-
-@dataclass
-class _Contents:
-    views: list[str] = field(default_factory=lambda: [_SUMMARY])
-    verdict: list[str] = field(default_factory=list)
-    options: dict[str, list[Any]] = field(default_factory=dict)
-    tables: list[Rows] = field(default_factory=list)
-    charts: list[Chart | str] = field(default_factory=list)
-    captions: list[str] = field(default_factory=list)
-    table_names: list[str] = field(default_factory=list)
 
 
 class ResultsPage(Page):
@@ -55,14 +38,7 @@ class ResultsPage(Page):
     from chance."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("tab,right_square_bracket", "view(1)", "view", tooltip="Next view of the results"),
-        Binding(
-            "shift+tab,left_square_bracket",
-            "view(-1)",
-            "view",
-            show=False,
-            tooltip="Previous view of the results",
-        ),
+        *view_keys("results"),
         *(
             Binding(
                 key,
@@ -82,9 +58,9 @@ class ResultsPage(Page):
 
     def compose(self) -> ComposeResult:
         self.paths: list[Path] = []
-        self._view, self._style = _SUMMARY, ""
+        self._view, self._style = SUMMARY, ""
         self._choice: dict[str, Any] = {}
-        self._contents = _Contents()
+        self._contents = Contents()
         self._verdict, self._tabs, self._captions = (
             Label(id="verdict"),
             Label(id="tabs"),
@@ -101,13 +77,13 @@ class ResultsPage(Page):
         paths, view, choice, style = self.paths, self._view, dict(self._choice), self._style
         if not paths:
             return self._show(
-                _Contents(charts=["No run is open. Choose one on screen 3, and press Enter."])
+                Contents(charts=["No run is open. Choose one on screen 3, and press Enter."])
             )
         self.app.background.run(
             "results",
-            lambda: _read(self.app.readings, paths, view, choice, style),
+            lambda: read_contents(self.app.readings, paths, view, choice, style),
             self._show,
-            lambda error: self._show(_Contents(charts=[explained(error)])),
+            lambda error: self._show(Contents(charts=[explained(error)])),
         )
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
@@ -190,10 +166,10 @@ class ResultsPage(Page):
         count = max(1, sum(used <= max(4, height // 6) for used in lines))
         return "\n".join(sentences[:count])
 
-    def _show(self, contents: _Contents) -> None:
+    def _show(self, contents: Contents) -> None:
         self._contents = contents
         self._view = (
-            self._view if self._view in contents.views or len(contents.views) == 1 else _SUMMARY
+            self._view if self._view in contents.views or len(contents.views) == 1 else SUMMARY
         )
         self._verdict.say(self._whole_sentences(contents.verdict))
         place = contents.views.index(self._view) if self._view in contents.views else 0
@@ -210,59 +186,3 @@ class ResultsPage(Page):
             first.display = True
             first.focus()
             self.app.show_hints()
-
-
-def _read(
-    readings: Readings, paths: list[Path], view_name: str, choice: dict[str, Any], style: Any
-) -> _Contents:
-    from relab_engine.charts import Distributions
-
-    contents = _Contents()
-    for path in paths[::-1]:  # the first run's views and options stand
-        run, reporter = readings.of(path)
-        contents.captions.insert(0, f"{path.name} {run.progress_note}".strip())
-        if not run.rows.units:
-            return _Contents(charts=[f"{path.name} has no finished split yet."])
-        views = {view.name: view for view in reporter.views()}
-        view = views.get(view_name)
-        contents.views, contents.table_names = [_SUMMARY, *views, _AUDIT], run.table_names
-        targets = {"target": reporter.options("target")}
-        contents.options = reporter.alternatives(view, choice) if view else targets
-        told = (
-            reporter.completed(view, choice)
-            if view
-            else {name: choice[name] for name in contents.options if name in choice}
-        )
-        verdict = [
-            f"{path.name}: " * (len(paths) > 1) + line for line in reporter.about(view_name, told)
-        ]
-        contents.verdict = [*verdict[: 1 if len(paths) > 1 else None], *contents.verdict]
-        if view:
-            chart = reporter.chart(view, choice)
-            contents.charts.insert(
-                0,
-                replace(chart, style=style)
-                if style and isinstance(chart, Distributions)
-                else chart,
-            )
-        elif view_name in (_SUMMARY, _AUDIT) or path == paths[0]:
-            table = reporter.headline()
-            if view_name == _AUDIT:
-                audit = run.table("audit")
-                table = audit[["check"]].assign(
-                    finding=(audit["of"] + ": " + audit["finding"]).str.removeprefix(": ")
-                )
-            contents.tables.insert(0, Rows.of(list(table.columns), table.to_numpy().tolist()))
-        else:
-            contents.charts.insert(0, f"{path.name} has no such view.")
-    if contents.tables and view_name != _AUDIT and len(paths) == 1:
-        contents.captions.append(reporter.key)
-    both = [
-        chart
-        for chart in contents.charts
-        if isinstance(chart, Distributions) and not chart.is_empty
-    ]
-    if len(both) == 2:
-        lows, highs = zip(*(chart.limits() for chart in both), strict=True)
-        contents.charts = [replace(chart, shared_limits=(min(lows), max(highs))) for chart in both]
-    return contents

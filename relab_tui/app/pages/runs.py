@@ -13,8 +13,8 @@ from relab_engine.runs import control
 from relab_engine.runs.folder import RunFolder, Status
 from relab_tui.app.background import explained
 from relab_tui.app.draft import Draft
-from relab_tui.app.launcher import known_runs
-from relab_tui.app.pages.page import Page, short
+from relab_tui.app.history import known_runs
+from relab_tui.app.pages.page import Page, after, short
 from relab_tui.app.widgets.dialogs import Confirm
 from relab_tui.app.widgets.grid import Grid, Rows
 from relab_tui.app.widgets.label import Label
@@ -187,12 +187,6 @@ class RunsPage(Page):
         for folder, status in runs:
             if before.get(folder.path, (status.state, status.done)) != (status.state, status.done):
                 self.app.run_changed(folder.path, status.state)
-
-
-def after(current: Any, options: list[Any]) -> Any:
-    """The next option, round and round. No choice yet stands for the first."""
-    place = options.index(current) if current in options else 0
-    return options[(place + 1) % len(options)] if options else None
 
 
 def _progress(status: Status) -> str:

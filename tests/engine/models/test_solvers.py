@@ -7,7 +7,8 @@ from sklearn.linear_model import Ridge
 
 from relab_engine.data.simulate import simulate
 from relab_engine.models import MODELS
-from relab_engine.models.design import Design, row_products
+from relab_engine.models.design import Design
+from relab_engine.models.gram import row_products
 from relab_engine.models.maps import Combination, agreement, written_out
 from relab_engine.models.problem import Problem
 from relab_engine.models.solvers.linear_ridge import held_out_errors

@@ -9,11 +9,10 @@ import numpy as np
 from numpy.lib import format as npy
 
 from relab_engine.data import limits
-from relab_engine.data.ids import ID_COLUMNS, plain_name
+from relab_engine.data.ids import ID_LIST_NAMES, plain_name
 from relab_engine.errors import InputError, reading, some, suggest
 
 SUFFIXES = (".npy", ".npz", ".mat")
-_ID_ARRAYS = {*ID_COLUMNS, "subjects", "ids", "subject_ids", "subjectids"}
 
 Shape = tuple[int, ...]
 
@@ -45,7 +44,7 @@ def _npz(path: Path, variable: str | None) -> tuple[np.ndarray, list[str] | None
         headers = {n.removesuffix(".npy"): _header(archive.open(n)) for n in archive.namelist()}
     shapes = {name: shape for name, (shape, dtype) in headers.items() if dtype.kind in "fiub"}
     plain = [name for name, (_, dtype) in headers.items() if not dtype.hasobject]
-    id_name = next((name for name in plain if plain_name(name) in _ID_ARRAYS), None)
+    id_name = next((name for name in plain if plain_name(name) in ID_LIST_NAMES), None)
     with np.load(path) as arrays:
         ids = arrays[id_name].astype(str).ravel().tolist() if id_name else None
         return arrays[_choose(path, shapes, variable)], ids

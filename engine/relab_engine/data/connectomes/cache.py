@@ -3,7 +3,6 @@
 A row counts once its line is in the index, so an interrupted conversion continues where it was.
 """
 
-import fcntl
 import hashlib
 import json
 import os
@@ -16,9 +15,9 @@ import numpy as np
 from platformdirs import user_cache_path
 
 from relab_engine.arrays import Floats32
-from relab_engine.data.connectomes.edges import Converted
+from relab_engine.data.connectomes.forms import Converted
 from relab_engine.errors import reading, writing
-from relab_engine.files import private_folder
+from relab_engine.files import private_folder, taking_turns
 
 _VERSION = 1  # raise it whenever a conversion would give other values
 
@@ -108,8 +107,5 @@ def open_store(settings: object) -> Iterator[Store]:
         folder = private_folder(
             private_folder(root / "connectomes") / signature([], _VERSION, settings)
         )
-    with (folder / "lock").open("w") as lock:
-        os.fchmod(lock.fileno(), 0o600)
-        with suppress(OSError):  # some cluster file systems have no locks
-            fcntl.flock(lock, fcntl.LOCK_EX)
+    with taking_turns(folder):
         yield Store(folder)

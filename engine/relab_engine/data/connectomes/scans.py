@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from relab_engine.data.connectomes import arrays
-from relab_engine.data.connectomes.edges import Converted, Scan, convert
+from relab_engine.data.connectomes.edges import convert
+from relab_engine.data.connectomes.forms import Converted, Scan
 from relab_engine.data.connectomes.grid import is_row_count, read_grid
 from relab_engine.errors import InputError
 from relab_engine.spec import ConnectomeSpec

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from relab_engine.arrays import Floats32, Ints
-from relab_engine.data.connectomes.edges import node_pairs, stored_places, triangle_side
 from relab_engine.data.connectomes.nodes import Nodes, read_nodes
 from relab_engine.data.connectomes.stored import Stored
+from relab_engine.data.connectomes.triangle import node_pairs, stored_places, triangle_side
 from relab_engine.errors import InputError, some
 from relab_engine.files import release
 from relab_engine.spec import ConnectomeSpec

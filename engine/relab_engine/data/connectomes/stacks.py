@@ -9,9 +9,11 @@ import pyarrow as pa
 
 from relab_engine.data import limits
 from relab_engine.data.connectomes import arrays
-from relab_engine.data.connectomes.edges import Converted, Scan, content_of, convert, triangle_side
+from relab_engine.data.connectomes.edges import content_of, convert
+from relab_engine.data.connectomes.forms import Converted, Scan
 from relab_engine.data.connectomes.grid import is_label_heading, is_row_count, read_grid
-from relab_engine.data.ids import ID_COLUMNS, plain_name
+from relab_engine.data.connectomes.triangle import triangle_side
+from relab_engine.data.ids import ID_COLUMNS, ID_LIST_NAMES, plain_name
 from relab_engine.data.tables.cells import WORKBOOKS, read_cells
 from relab_engine.errors import InputError, reading
 from relab_engine.files import read_text
@@ -20,7 +22,7 @@ from relab_engine.spec import ConnectomeSpec
 
 def read_id_list(path: Path, id_name: str) -> list[str]:
     """One ID a line, or all on one line, or a table with an ID column."""
-    names = [id_name, *ID_COLUMNS, "subjects", "ids", "subject_ids", "subjectids"]
+    names = [id_name, *ID_LIST_NAMES]
     if path.suffix.casefold() not in (*WORKBOOKS, ".parquet"):
         with reading(path, "a list of IDs"):
             lines = [line.strip() for line in read_text(path, limits.TABLE_BYTES).splitlines()]

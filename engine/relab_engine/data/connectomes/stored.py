@@ -10,7 +10,7 @@ import numpy as np
 from relab_engine.data import limits
 from relab_engine.data.connectomes import arrays, stacks
 from relab_engine.data.connectomes.cache import Row, open_store, signature
-from relab_engine.data.connectomes.edges import Converted
+from relab_engine.data.connectomes.forms import Converted
 from relab_engine.data.connectomes.patterns import files_by_subject, is_pattern
 from relab_engine.data.connectomes.scans import convert_files, mean_displacement
 from relab_engine.data.ids import subject_key

@@ -128,7 +128,7 @@ def _highest(values: Floats32, count: int) -> Ints:
 
 @kernel
 def _mixes(duals: Floats32, anchor: Floats32, last_slack: float, anchor_slack: float) -> Floats32:
-    """Each dual as a mix of the last and the anchor: their two shares, and the slack that is left."""
+    """Each dual as a mix of the last and the anchor: their two shares, and the slack left."""
     last, first = duals[-1].astype(np.float64), anchor.astype(np.float64)
     ridge = 1e-6 * (last @ last + first @ first) + 1e-30  # the two can be parallel
     a, b, c = last @ last + ridge, last @ first, first @ first + ridge

@@ -24,10 +24,8 @@ def held_out_errors(spectrum: Spectrum, centred: Floats, folds: Ints, penalties:
     largest = max(map(len, members))
     projected = spectrum.vectors.T @ centred.T
     if largest > max(_SMALL_FOLD, rank / 3):
-        return np.sum(
-            [_by_refitting(spectrum, projected, centred, rows, penalties) for rows in members],
-            axis=0,
-        )
+        by_fold = [_by_refitting(spectrum, projected, centred, rows, penalties) for rows in members]
+        return np.asarray(np.sum(by_fold, axis=0))
     shrinkage = spectrum.values[:, None] / (spectrum.values[:, None] + penalties)
     many = len(centred) > max(_FEW_TARGETS, _SMALL_PROBLEM // (n_subjects * max(rank, 1)))
     if rank and (largest > _SMALL_FOLD or many):

@@ -110,7 +110,7 @@ def _multiply(
                     row[j] = np.float32(sums[v, j]) * scale * norm[j]
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def _multiply_tile(_: Any, vectors: Any, edges: Any, sums: Any) -> tuple[Any, Callable[..., None]]:
     """sums[v, e] = the sum over p and s of vectors[v, 2p + s] * edges[p, 2e + s].
 

@@ -7,15 +7,15 @@ import pandas as pd
 
 from relab_engine.charts import Bars, Curve, Curves, Distributions, HeatMap, Sample, number
 from relab_engine.models import MODELS
-from relab_engine.reports import planner
+from relab_engine.reports.kinds import planning
 from relab_engine.reports.kinds.reporter import Choice, Reporter, View, grade, samples
 from relab_engine.reports.results import KEY, METRICS, matching
 from relab_engine.reports.weights import representative_matrices
-from relab_engine.spec.experiments import HalfSplit
+from relab_engine.spec.experiments import AUTO_PERMUTATIONS, HalfSplit
+from relab_engine.stats.icc import ICC_OF
 from relab_engine.stats.significance import ALPHA
 
 _WHERE = ("target", "sample_size", "connectome")
-_OF_WEIGHTS = {"raw": "icc", "haufe": "icc_haufe"}
 _RANKED_NODES = 16
 _MEASURES = {
     "r": " Each half served once for training and once for testing.",
@@ -60,16 +60,17 @@ class HalfSplitReporter(Reporter):
                     )
         if open_question:
             lines.append(
-                "The quick test is conservative. For the exact one, set permutations = 199."
+                "The quick test is conservative. "
+                f"For the exact one, set permutations = {AUTO_PERMUTATIONS}."
             )
         if choice:
             return lines
         first = {"model": self.experiment.models[0], "metric": "icc"}
-        return [*lines, *self._differences(first, "sample_size"), *planner.sentences(self)]
+        return [*lines, *self._differences(first, "sample_size"), *planning.sentences(self)]
 
     def about(self, view: str, choice: Choice) -> list[str]:
         if view == "Planner":
-            return planner.sentences(self, choice)
+            return planning.sentences(self, choice)
         factor = {"Sample sizes": "sample_size", "Connectomes": "connectome"}.get(view)
         return (self._differences(choice, factor) if factor else []) or super().about(view, choice)
 
@@ -82,7 +83,7 @@ class HalfSplitReporter(Reporter):
             views.append(
                 View("Sample sizes", ("metric", "target", "connectome"), self._by("sample_size"))
             )
-            views.append(planner.view(self))
+            views.append(planning.view(self))
         if len(self.options("connectome")) > 1:
             views.append(View("Connectomes", ("metric", *_WHERE[:2]), self._by("connectome")))
         if sum(MODELS[name].gives != "detections" for name in self.experiment.models) > 1:
@@ -108,7 +109,7 @@ class HalfSplitReporter(Reporter):
         if "chance" in self.options("condition"):
             text += " For chance, each training half's target was shuffled, family by family."
         methods = set(self.run.table("summary")["p_method"])
-        count = 199 if experiment.permutations == "auto" else experiment.permutations
+        count = AUTO_PERMUTATIONS if experiment.permutations == "auto" else experiment.permutations
         tests = {
             "cohort_permutation": (
                 f"from {count} permutations of the target over the whole "
@@ -159,7 +160,7 @@ class HalfSplitReporter(Reporter):
 
     def _trade_off(self, choice: Choice) -> Curves:
         """Each split is a point. With several connectomes, each one's mean is."""
-        metric = _OF_WEIGHTS[choice["weights"]]
+        metric = ICC_OF[choice["weights"]]
         rows = self.rows(choice, condition="observed", metric=["r", metric])
         several = len(self.options("connectome")) > 1
         curves = []
@@ -201,7 +202,7 @@ class HalfSplitReporter(Reporter):
         return HeatMap("Agreement of models", "ICC", panel, models, numbers=True)
 
     def _levels(self, choice: Choice) -> Distributions:
-        metric = _OF_WEIGHTS[choice["weights"]]
+        metric = ICC_OF[choice["weights"]]
         levels = {metric: "edges", f"{metric}_nodes": "nodes", f"{metric}_networks": "networks"}
         found = samples(self.rows(choice, metric=list(levels)), "metric", "condition", self.label)
         named = [Sample(levels[sample.row], sample.series, sample.values) for sample in found]

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from relab_engine.charts import Curves, number
-from relab_engine.reports import planner
+from relab_engine.reports.kinds import planning
 from relab_engine.reports.kinds.reporter import Choice, Reporter, View, mean_curve
 from relab_engine.reports.results import KEY, METRICS
 from relab_engine.reports.summary import describe
@@ -41,11 +41,11 @@ class LearningCurveReporter(Reporter):
                 f"{first['sample_size']:,} training subjects to {number(last['mean'])} "
                 f"with {last['sample_size']:,}."
             )
-        return lines + ([] if choice else planner.sentences(self))
+        return lines + ([] if choice else planning.sentences(self))
 
     def views(self) -> list[View]:
         views = [View("Learning curve", ("metric", "target", "model", "connectome"), self._curves)]
-        return views + [planner.view(self)] * (len(self.options("sample_size")) > 1)
+        return views + [planning.view(self)] * (len(self.options("sample_size")) > 1)
 
     def design(self) -> str:
         experiment = self.experiment

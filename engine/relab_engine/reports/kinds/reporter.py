@@ -11,6 +11,7 @@ import pandas as pd
 
 from relab_engine.charts import Chart, Curve, Sample, number
 from relab_engine.reports.results import KEY, METRICS, Results, matching
+from relab_engine.stats.significance import ALPHA
 
 Choice = dict[str, Any]  # a value for each selector, such as target or metric
 
@@ -135,7 +136,7 @@ class Reporter(ABC):
             for m, sd in zip(table["mean"], table["sd"], strict=True)
         ]
         marks = (
-            np.where(table["q"] <= 0.05, "*", " ")
+            np.where(table["q"] <= ALPHA, "*", " ")
             if "q" in table and table["q"].notna().any()
             else ""
         )

@@ -1,0 +1,29 @@
+"""One subject's values, before and after conversion."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+Content = Literal["timeseries", "matrix", "vector"]
+
+
+@dataclass(frozen=True)
+class Scan:
+    """What one file, or one slice of a file, holds for a subject."""
+
+    path: Path
+    values: np.ndarray
+    column_names: list[str] | None = None
+    row_names: list[str] | None = None
+    content: Content | None = None  # where the format says
+
+
+@dataclass(frozen=True)
+class Converted:
+    values: np.ndarray  # in row order, but a vector as stored; empty if the subject has no use
+    content: str
+    names: list[str] | None = None  # of the nodes
+    frames: int = 0
+    label: str = ""  # the subject's ID, where a file of many subjects gives it

@@ -1,0 +1,56 @@
+"""Loading the data and checking a study against them, before any work."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from relab_engine.data.ids import by_target
+from relab_engine.data.inputs import Inputs, load_inputs
+from relab_engine.errors import explaining_full_disk
+from relab_engine.runs import provenance
+from relab_engine.runs.estimate import Estimate, estimate
+from relab_engine.runs.memory import memory_limit
+from relab_engine.spec import Spec
+from relab_engine.spec.slurm import megabytes
+from relab_engine.studies import plan_study
+from relab_engine.studies.study import AnyStudy, Split
+from relab_engine.studies.training import Row
+from relab_engine.workers import Progress, no_progress, usable_cores
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A study that has passed every check."""
+
+    spec: Spec  # with every default filled in
+    inputs: Inputs
+    study: AnyStudy
+    splits: list[tuple[Row, Split]]
+    estimate: Estimate
+
+    def describe(self) -> dict[str, Any]:
+        digests = self.inputs.digests() | self.study.digests()
+        return provenance.describe(self.spec, digests, len(self.study.units()))
+
+
+def plan(
+    spec: Spec,
+    workers: int | None = None,
+    progress: Progress = no_progress,
+    inputs: Inputs | None = None,
+) -> Plan:
+    workers = workers or usable_cores()
+    with explaining_full_disk():
+        inputs = inputs or load_inputs(spec.cohort, spec.connectomes, workers, progress)
+    study = plan_study(spec, inputs)
+    by_target(spec.planner.reliability, spec.experiment.targets, "planner", "reliability")
+    if spec.slurm:
+        share = 1 / min(spec.slurm.jobs, len(study.units()))
+        cost = estimate(study, spec.slurm.cores, megabytes(spec.slurm.memory) * 2**20, share)
+    else:
+        cost = estimate(study, workers, memory_limit())
+    connectomes = {
+        name: own.model_copy(update={"fisher_z": inputs.connectomes[name].fisher_z})
+        for name, own in spec.connectomes.items()
+    }
+    settled = spec.model_copy(update={"experiment": study.experiment, "connectomes": connectomes})
+    return Plan(settled, inputs, study, list(study.all_splits()), cost)

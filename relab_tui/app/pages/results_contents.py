@@ -1,0 +1,82 @@
+"""What the results screen shows of one run or two. It is put together off the UI thread."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from relab_tui.app.readings import Readings
+from relab_tui.app.widgets.grid import Rows
+
+if TYPE_CHECKING:
+    from relab_engine.charts import Chart
+
+SUMMARY, _AUDIT = "Summary", "Audit"
+
+
+@dataclass
+class Contents:
+    views: list[str] = field(default_factory=lambda: [SUMMARY])
+    verdict: list[str] = field(default_factory=list)
+    options: dict[str, list[Any]] = field(default_factory=dict)
+    tables: list[Rows] = field(default_factory=list)
+    charts: list[Chart | str] = field(default_factory=list)
+    captions: list[str] = field(default_factory=list)
+    table_names: list[str] = field(default_factory=list)
+
+
+def read_contents(
+    readings: Readings, paths: list[Path], view_name: str, choice: dict[str, Any], style: Any
+) -> Contents:
+    from relab_engine.charts import Distributions
+
+    contents = Contents()
+    for path in paths[::-1]:  # the first run's views and options stand
+        run, reporter = readings.of(path)
+        contents.captions.insert(0, f"{path.name} {run.progress_note}".strip())
+        if not run.rows.units:
+            return Contents(charts=[f"{path.name} has no finished split yet."])
+        views = {view.name: view for view in reporter.views()}
+        view = views.get(view_name)
+        contents.views, contents.table_names = [SUMMARY, *views, _AUDIT], run.table_names
+        targets = {"target": reporter.options("target")}
+        contents.options = reporter.alternatives(view, choice) if view else targets
+        told = (
+            reporter.completed(view, choice)
+            if view
+            else {name: choice[name] for name in contents.options if name in choice}
+        )
+        verdict = [
+            f"{path.name}: " * (len(paths) > 1) + line for line in reporter.about(view_name, told)
+        ]
+        contents.verdict = [*verdict[: 1 if len(paths) > 1 else None], *contents.verdict]
+        if view:
+            chart = reporter.chart(view, choice)
+            contents.charts.insert(
+                0,
+                replace(chart, style=style)
+                if style and isinstance(chart, Distributions)
+                else chart,
+            )
+        elif view_name in (SUMMARY, _AUDIT) or path == paths[0]:
+            table = reporter.headline()
+            if view_name == _AUDIT:
+                audit = run.table("audit")
+                table = audit[["check"]].assign(
+                    finding=(audit["of"] + ": " + audit["finding"]).str.removeprefix(": ")
+                )
+            contents.tables.insert(0, Rows.of(list(table.columns), table.to_numpy().tolist()))
+        else:
+            contents.charts.insert(0, f"{path.name} has no such view.")
+    if contents.tables and view_name != _AUDIT and len(paths) == 1:
+        contents.captions.append(reporter.key)
+    both = [
+        chart
+        for chart in contents.charts
+        if isinstance(chart, Distributions) and not chart.is_empty
+    ]
+    if len(both) == 2:
+        lows, highs = zip(*(chart.limits() for chart in both), strict=True)
+        contents.charts = [replace(chart, shared_limits=(min(lows), max(highs))) for chart in both]
+    return contents
