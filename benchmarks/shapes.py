@@ -8,6 +8,7 @@ lower bound.
 """
 
 import multiprocessing
+import signal
 import sys
 import warnings
 from itertools import product
@@ -79,12 +80,13 @@ def within(seconds, function, *arguments):
 
     def child():
         function(*(array[:20, :20] for array in arguments))  # a fork's first call is slow
+        signal.setitimer(signal.ITIMER_PROF, seconds)
         result.value = timed(function, *arguments)[0]
 
     process = context.Process(target=child)
     process.start()
-    process.join(seconds + 0.2)
-    process.kill()
+    process.join()
+    assert process.exitcode in (0, -signal.SIGPROF)
     return None if np.isnan(result.value) else result.value
 
 

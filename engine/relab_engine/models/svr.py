@@ -8,6 +8,7 @@ import numpy as np
 from relab_engine.arrays import Floats
 from relab_engine.models.maps import Combination
 from relab_engine.models.problem import Fit, Problem, Tuning
+from relab_engine.models.solvers.interior_point import svr_coefficients
 from relab_engine.models.solvers.spectrum import Spectrum, spectrum_of
 
 _EPSILON = 0.1
@@ -15,20 +16,16 @@ _TOLERANCE = 1e-5
 
 
 def fit(problem: Problem) -> Fit:
-    from sklearn.svm import SVR
-
     spectrum, mean_square, c = _scales(problem)
-    rooted = spectrum.vectors * np.sqrt(spectrum.values / mean_square)
-    kernel = rooted @ rooted.T
-    duals = np.zeros_like(problem.targets)
-    intercepts = problem.targets.mean(axis=1, keepdims=True)
-    for dual, intercept, target in zip(duals, intercepts, problem.targets, strict=True):
-        if sd := target.std():
-            model = SVR(kernel="precomputed", C=c, epsilon=_EPSILON, tol=_TOLERANCE)
-            model.fit(kernel, (target - intercept) / sd)
-            dual[model.support_] = sd * model.dual_coef_[0] / mean_square
-            intercept += sd * model.intercept_
-    return _fit(problem, spectrum, duals, intercepts, c)
+    means, sds = problem.targets.mean(axis=1, keepdims=True), problem.targets.std(axis=1)[:, None]
+    roots = np.sqrt(spectrum.values / mean_square)
+    features, zscored = spectrum.vectors * roots, (problem.targets - means) / np.where(sds, sds, 1)
+    if 2 * len(roots) < len(features):
+        found = np.array([svr_coefficients(features, target, c, _EPSILON) for target in zscored])
+    else:
+        found = _by_libsvm(features, zscored, c)
+    duals = sds * found[:, 1:] / (roots * mean_square) @ spectrum.vectors.T
+    return _fit(problem, spectrum, duals, means + sds * found[:, :1], c)
 
 
 def fit_squared(problem: Problem) -> Fit:
@@ -38,6 +35,18 @@ def fit_squared(problem: Problem) -> Fit:
     components = (problem.targets - means) @ spectrum.vectors
     duals = components / (spectrum.values + mean_square / (2 * c)) @ spectrum.vectors.T
     return _fit(problem, spectrum, duals, means, c)
+
+
+def _by_libsvm(features: Floats, targets: Floats, c: float) -> Floats:
+    """For each target, the intercept and then the weights."""
+    from sklearn.svm import SVR
+
+    kernel, duals, intercepts = features @ features.T, np.zeros_like(targets), []
+    for dual, target in zip(duals, targets, strict=True):
+        model = SVR(kernel="precomputed", C=c, epsilon=_EPSILON, tol=_TOLERANCE).fit(kernel, target)
+        dual[model.support_] = model.dual_coef_[0]
+        intercepts.append(model.intercept_)
+    return np.hstack([intercepts, duals @ features])
 
 
 def _scales(problem: Problem) -> tuple[Spectrum, float, float]:

@@ -43,7 +43,7 @@ def _load_seconds(study: AnyStudy, load: Load, p: int, stored: bool) -> float:
     gram = 0 if stored and not copies else 2 * read + 1.3 * FLOP * rank * n * p + testing
     seconds += spectra * gram + (spectra + ("kernel_ridge" in load.models)) * _eigh(rank)
     for family in families:
-        seconds += 4e-4 + 1e-5 * k + (2 * product + 6e-9 * k * p) * load.maps
+        seconds += 4e-4 + (1e-5 + 1.5e-4 * load.maps) * k + (2 * product + 6e-9 * k * p) * load.maps
         if family == "ridge" and load.binary:
             seconds += k * (0.006 + 1e-7 * folds * n * rank + 1e-10 * n * rank**2)
         elif family == "ridge":
@@ -55,21 +55,25 @@ def _load_seconds(study: AnyStudy, load: Load, p: int, stored: bool) -> float:
             if not load.maps and 2 * load.n_test > n:  # the Haufe ICC of two halves
                 seconds += min(product, 3 * FLOP * n * n * p / len(families))
         elif family == "lasso":
-            seconds += 3 * read + k * (folds + 1) * (
-                3e-4 + (4e-8 + 4e-8 * load.binary) * n * rank + 3e-10 * rank**3 + 6e-10 * n * p
-            )
+            kept = n * p / (n + p)  # edges, at the smallest penalty
+            steps = 8e-8 + 8e-11 * kept if load.binary else 2.5e-8 + 2.2e-10 * kept
+            seconds += 3 * read + k * (folds + 1) * (4e-4 + steps * n * kept + 5e-10 * n * p)
         elif family == "cpm":
             seconds += (
                 2 * read + k * (folds + 1) * (6e-5 + 4e-7 * n + 6e-9 * p + 8e-11 * n * p)
             ) / families.count("cpm")
         elif family == "svr":
-            seconds += k * (0.001 + 2e-7 * n * n)
+            seconds += k * (
+                0.003 + 30 * FLOP * n * rank * (rank + 300)
+                if 2 * rank < n
+                else 0.001 + 2e-7 * n * n
+            )
         elif family == "nbs":
             seconds += (
                 k
                 * 0.6
                 * getattr(experiment, "nbs_permutations", 0)
-                * (8e-8 * n + p * (2.4 * FLOP * n + 3e-10))
+                * (6e-8 * n + p * (0.7 * FLOP * n + 3e-10))
             )
         elif not load.maps:
             seconds += product + 2e-9 * k * p
@@ -103,7 +107,7 @@ def _load_bytes(study: AnyStudy, load: Load, p: int) -> float:
         rows += 4 * load.columns * len(load.models)
     elif families - {"ridge", "svr"}:
         rows += 3 * min(load.columns, 200)
-    for_each_subject = 4096 + 20 * load.columns + n * ("svr" in families)
+    for_each_subject = 4096 + 20 * load.columns + 2 * rank * ("svr" in families)
     for_each_subject += 11 * rank if families & {"ridge", "svr"} else 0
     factors = min(2e8, 500 * rank**2) + 24 * rank**2 if "lasso" in families else 0
     return 4 * p * rows + 8 * n * for_each_subject + factors + 6e7 * ("cpm" in families)

@@ -37,13 +37,13 @@ class Kinship:
         draws = rng.random((count, n_families + n_subjects))
         drawn = self._order(draws[:, :n_families].argsort(axis=1), draws[:, n_families:])
         shuffles = np.empty_like(drawn)
-        shuffles[:, self._order(np.arange(n_families), np.zeros(n_subjects))] = drawn
+        shuffles[:, self._order(np.arange(n_families), np.arange(n_subjects) / n_subjects)] = drawn
         return shuffles
 
     def _order(self, family_places: Ints, tie_breaks: np.ndarray) -> Ints:
         """Subjects sorted by kind of family, the family's place, zygosity and tie break."""
         family = self._kinds[self.family] * len(self.sizes) + family_places[..., self.family]
-        return np.argsort(3 * family + self.zygosity + tie_breaks / 2, axis=-1, kind="stable")
+        return np.argsort(3 * family + self.zygosity + tie_breaks / 2, axis=-1)
 
     @cached_property
     def _kinds(self) -> Ints:

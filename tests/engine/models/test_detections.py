@@ -2,6 +2,7 @@ import bct
 import numpy as np
 import pytest
 from scipy import linalg, stats
+from scipy.sparse.csgraph import connected_components
 
 from relab_engine.models import MODELS
 from relab_engine.models.fdr import clustered_t
@@ -11,6 +12,7 @@ from relab_engine.stats.kinship import Kinship
 from relab_engine.studies.training import Matrix
 from tests import references
 from tests.cohorts import SCORE, Files, values
+from tests.rounding import coarsen
 
 N, NODES = 60, 20
 PAIRS = np.triu_indices(NODES, 1)
@@ -55,9 +57,9 @@ def test_nbs_finds_bctpys_components():
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_stopping_early_changes_no_decision(seed):
-    from scipy.sparse.csgraph import connected_components
-
+def test_screening_and_stopping_early_change_no_decision(seed, monkeypatch):
+    if seed % 2:
+        coarsen(monkeypatch, 0.08)
     x, y, age = planted(seed, 0.45)
     case = problem(x, y, age, permutations=1400)
 
@@ -79,6 +81,13 @@ def test_stopping_early_changes_no_decision(seed):
     )
     expected = (1 + (largest[:, None] >= sizes(y)).sum(axis=0)) / 1401 <= 0.05
     assert np.array_equal(MODELS["nbs"].fit(case).weights[0] != 0, expected)
+
+
+def test_nbs_finds_nothing_in_edges_that_the_confounds_explain():
+    _, y, age = planted(0, 0)
+    x = np.outer(age + 3 * y, np.arange(len(PAIRS[0])) % 7)
+    assert not MODELS["nbs"].fit(problem(x, y, age + 3 * y)).weights.any()
+    assert MODELS["nbs"].fit(problem(x, y)).weights.any()
 
 
 def test_fdr_agrees_with_scipy():

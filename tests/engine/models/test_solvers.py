@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit
 from sklearn.linear_model import Ridge
+from sklearn.svm import SVR
 
 from relab_engine.data.simulate import simulate
 from relab_engine.models import MODELS
@@ -11,10 +12,13 @@ from relab_engine.models.design import Design
 from relab_engine.models.gram import row_products
 from relab_engine.models.maps import Combination, agreement, written_out
 from relab_engine.models.problem import Problem
+from relab_engine.models.solvers import lasso_path
 from relab_engine.models.solvers.linear_ridge import held_out_errors
+from relab_engine.models.solvers.rounded import RoundedEdges
 from relab_engine.models.solvers.spectrum import spectrum_of
 from relab_engine.stats.confounds import ConfoundModel
 from tests import references
+from tests.rounding import coarsen
 
 FITTED = [name for name, model in MODELS.items() if model.gives != "detections"]
 
@@ -74,7 +78,45 @@ def test_logistic_ridge_is_optimal_on_awkward_data(seed, n, p):
     )
 
 
-def test_lasso_screening_misses_no_edge():
+@given(st.integers(0, 10**6), st.integers(25, 120), st.booleans())
+def test_svr_on_few_edges_is_no_worse_than_libsvm(seed, n, binary):
+    x, y = awkward(seed, n, 10)
+    y = (y > np.quantile(y, 0.7)).astype(float) if binary else y
+    fit = MODELS["svr"].fit(problem(x, y))
+    x, c = x[:n].astype(np.float32).astype(float), fit.tuning.value[0]
+    x -= x.mean(axis=0)
+    rms, zscored = x.std(), (y - y.mean()) / y.std()
+    model = SVR(kernel="linear", C=c, tol=1e-7).fit(x / rms, zscored)
+
+    def objective(weights, scores):
+        return weights @ weights / 2 + c * np.maximum(np.abs(zscored - scores) - 0.1, 0).sum()
+
+    weights = written_out(fit.weights)[0] * rms / y.std()
+    ours = objective(weights, (fit.train_scores[0] - y.mean()) / y.std())
+    assert ours <= objective(model.coef_[0], model.predict(x / rms)) * (1 + 1e-5)
+    assert weights == pytest.approx(model.coef_[0], abs=2e-3)
+
+
+@given(st.integers(0, 10**6), st.integers(1, 70), st.integers(8, 200), st.integers(1, 14))
+def test_rounded_products_stay_within_their_slack(seed, n, p, k):
+    x = awkward(seed, n, p)[0][:n].astype(np.float32)
+    x[:, 5], x[:, 6], x[:, 7] = 0, np.eye(n)[0], -np.eye(n)[-1]  # the ends of the 16 bits
+    vectors = np.r_[np.random.default_rng(seed).normal(size=(k, n)), x.T[4:8]]
+    rounded = RoundedEdges(n, p)
+    for start in range(0, p, 64):
+        rounded.fill(slice(start, start + 64), x[:, start : start + 64].copy())
+    slack, blocks = rounded.products(vectors, 96)
+    products = np.hstack([block.copy() for _, block in blocks])[:, :p]
+    assert np.all(np.abs(products - vectors @ x) <= np.outer(slack, np.linalg.norm(x, axis=0)))
+    assert np.all(slack <= 3e-4 * np.linalg.norm(vectors, axis=1))
+
+
+@pytest.mark.parametrize("rounding", ["fine", "coarse"])
+def test_lasso_screening_misses_no_edge(monkeypatch, rounding):
+    if rounding == "coarse":
+        coarsen(monkeypatch, 0.1)
+        monkeypatch.setattr(lasso_path, "_CANDIDATES", -30)
+        monkeypatch.setattr(lasso_path, "_FACTOR_VALUES", 30_000)
     cohort = simulate(110, 90, 5)  # far more edges than a working set holds
     x, y = cohort.edges.astype(float), cohort.unrestricted["PicVocab_Unadj"].to_numpy()
     y = (y + 60 * x[:, :5].sum(axis=1))[:70]

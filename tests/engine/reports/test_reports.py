@@ -1,4 +1,6 @@
 import base64
+import csv
+import io
 import re
 import shutil
 import zipfile
@@ -8,6 +10,8 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import relab_engine
 from relab_engine.reports.csv import write_csv
@@ -138,6 +142,14 @@ def test_methods_follow_what_was_run(files):
     assert [reference.split()[0] for reference in references] == ["Tian", "Zalesky"]
 
 
+def test_workers_export_the_same_files(finished, tmp_path):
+    for workers in (1, 2):
+        export_all(finished[1]["half_split"], tmp_path / str(workers), workers)
+    alone, shared = ({p.name: p.read_bytes() for p in (tmp_path / n).iterdir()} for n in "12")
+    assert sum(name.endswith(".pdf") for name in alone) >= 12  # enough for a pool
+    assert alone == shared
+
+
 def test_exports_of_a_partial_run_say_so(files):
     run = files.run(chance=False, connectome={"edge_order": None})
     run.provenance["units"] += 1
@@ -154,6 +166,23 @@ def test_csv_defuses_formulas_and_leaves_numbers(tmp_path):
         tmp_path / "x.csv",
     )
     assert (tmp_path / "x.csv").read_text() == "'=a,b\n-1.5,-1.5\n'-1+1,\n'@x,1\n,2\n"
+
+
+@given(st.lists(st.tuples(st.text('a ,"\né', max_size=4), st.floats()), max_size=6))
+def test_csv_reads_back_as_written(tmp_path_factory, rows):
+    path = tmp_path_factory.getbasetemp() / "any.csv"
+    write_csv(pd.DataFrame(rows, columns=['a, "b"', "x"]).astype({"x": float}), path)
+    header, *read = csv.reader(io.StringIO(path.read_text("utf-8")))
+    assert header == ['a, "b"', "x"]
+    assert [text for text, _ in read] == [text for text, _ in rows]
+    assert [float(cell or "nan") for _, cell in read] == pytest.approx(
+        [value for _, value in rows], rel=1e-9, abs=0, nan_ok=True
+    )
+
+
+def test_csv_keeps_ten_digits(tmp_path):
+    write_csv(pd.DataFrame({"x": [0.1 + 0.2, -2 / 3, 1e6 / 7]}), tmp_path / "x.csv")
+    assert (tmp_path / "x.csv").read_text() == "x\n0.3\n-0.6666666667\n142857.1429\n"
 
 
 @pytest.mark.parametrize(

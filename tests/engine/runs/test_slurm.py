@@ -10,8 +10,10 @@ import relab_engine
 from relab_engine import InputError
 from relab_engine.runs import control
 from relab_engine.runs.folder import RunFolder
+from relab_engine.runs.slurm import any_alive
 from tests.cohorts import open_to_others, wait_for
 from tests.engine.runs.test_survival import STUDY, finish, reports, units_done
+from tests.tui.driver import driving
 
 pytestmark = pytest.mark.skipif(
     not (os.environ.get("RELAB_TEST_SLURM") and shutil.which("sbatch")),
@@ -32,7 +34,7 @@ def test_cancelled_jobs_are_taken_up_again(files):
         relab_engine.run(spec, folder.path)
     wait_for(lambda: units_done(folder.path))
     control.cancel(folder)
-    wait_for(lambda: not subprocess.check_output(["squeue", "--noheader", "--name=relab"]))
+    wait_for(lambda: not any_alive(folder.status().jobs))
     assert control.true_status(folder).state == "interrupted"
     before = units_done(folder.path)
 
@@ -48,6 +50,22 @@ def test_cancelled_jobs_are_taken_up_again(files):
     ]
     # Three arrays, each with its last job: the first, the resumed one, and its cancelled part.
     assert len(list((folder.private / "slurm").glob("*_submission.sh"))) == 6
+
+
+async def test_the_app_queues_cancels_and_resumes(files, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    async with driving(files.spec(top={"slurm": SLURM}, **STUDY)) as user:
+        await user.press("2")
+        await user.see("Ready")
+        await user.press("l", "enter")
+        await user.see("spec  queued", seconds=90)
+        await user.press("c", "y")
+        await user.see("spec  interrupted", seconds=60)
+        wait_for(lambda: not any_alive(RunFolder(files / "runs/spec").status().jobs))
+        await user.press("r")
+        await user.see("spec  finished", seconds=240)
+        await user.press("enter")
+        await user.see("predicts at r =")
 
 
 def test_slurms_refusal_is_passed_on(files):

@@ -224,6 +224,8 @@ def test_the_planner_says_when_it_cannot_tell(files):
             "above the baseline",
         ),
         ({"kind": "target_noise", "baseline_reliability": {"PicVocab": 0.8}}, "no target"),
+        ({"kind": "retest", "retest_columns": {"PicVocab": "FD"}}, "retest_columns names"),
+        ({"top": {"planner": {"reliability": {"PicVocab": 0.8}}}}, "Did you mean 'PicVocab_Unadj'"),
         ({"kind": "target_noise", "targets": ["Gender"]}, "binary"),
         ({"kind": "target_noise", "models": ["univariate"]}, "no predictions"),
         ({"kind": "target_noise", "folds": 500}, "as many families"),
