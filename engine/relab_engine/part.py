@@ -12,6 +12,7 @@ SumKey = tuple[str | int, ...]
 ONE = 2**30  # in the fixed point of most sums
 EDGE_ONE = 2**16  # in that of edge maps, which are scaled to an RMS of 1 first
 PICTURE_ONE = 2**7  # in that of single maps, likewise scaled, which are only looked at
+_LARGEST = 1e4  # of the values of a mean, so that no sum overflows
 
 
 class Unit(NamedTuple):
@@ -44,8 +45,9 @@ class Part:
 
     def add_mean(self, key: SumKey, values: np.ndarray) -> None:
         """Adds values, skipping NaN, to what `mean` returns."""
-        whole = np.rint(np.clip(np.nan_to_num(values), -1e4, 1e4) * ONE).astype(np.int64)
-        self.add_sum(key, np.stack([whole, ~np.isnan(values)]))
+        defined = ~np.isnan(values)
+        whole = np.rint(np.fmax(np.minimum(values, _LARGEST), -_LARGEST) * ONE) * defined
+        self.add_sum(key, np.array([whole, defined], np.int64))
 
     def mean(self, key: SumKey) -> np.ndarray:
         total, count = self.sums[key]

@@ -18,9 +18,10 @@ _BLOCK = 256  # edges
 
 def fit(problem: Problem) -> Fit:
     assert problem.inference is not None
-    graph = _Graph(problem)
-    pairs = zip(problem.targets, problem.inference.generators, strict=True)
-    return Fit(np.array([graph.significant(target, rng) for target, rng in pairs]))
+    graph, generator = _Graph(problem), problem.inference.generator
+    return Fit(
+        np.array([graph.significant(y, generator(row)) for row, y in enumerate(problem.targets)])
+    )
 
 
 class _Graph:

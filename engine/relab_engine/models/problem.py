@@ -1,5 +1,6 @@
 """What a model is given, and what it returns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,7 +22,7 @@ class Inference:
     pairs: tuple[Ints, Ints] | None  # each edge's two nodes
     threshold: float  # on t
     permutations: int
-    generators: list[np.random.Generator]  # one for each target
+    generator: Callable[[int], np.random.Generator]  # for the target in that row
 
 
 @dataclass(frozen=True, eq=False)

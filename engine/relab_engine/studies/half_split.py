@@ -141,10 +141,10 @@ class HalfSplitStudy(Study[HalfSplit]):
             anatomy.pairs if anatomy else None,
             self.experiment.nbs_threshold,
             self.experiment.nbs_permutations,
-            [self.rng("nbs", *purpose, target.name) for target in group],
+            lambda row: self.rng("nbs", *purpose, group[row].name),
         )
         observed = training.pose(values, inference=inference)
-        orders = [kinship.shuffles(1, self.rng("chance", *purpose, t.name))[0] for t in group]
+        orders = (kinship.shuffles(1, self.rng("chance", *purpose, t.name))[0] for t in group)
         if not self.experiment.chance:
             trials = [observed]
         elif training.binary:  # folds travel with the labels, so that they still spread the classes

@@ -20,7 +20,7 @@ def compile_kernels(models: list[str]) -> None:
     values.flags.writeable = False
     design = Matrix(values).design(rows, rows)
     anatomy = Anatomy(EdgeSet(rows, np.arange(15), 15, Nodes.numbered(6)))
-    inference = Inference(Kinship.unrelated(len(rows)), anatomy.pairs, 0.1, 600, [rng])
+    inference = Inference(Kinship.unrelated(len(rows)), anatomy.pairs, 0.1, 600, lambda _: rng)
     for binary in (False, True):
         labels = (rows[None] % 2).astype(float)
         problem = Problem(

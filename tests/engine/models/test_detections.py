@@ -27,7 +27,7 @@ def problem(x, y, age=None, kinship=None, permutations=1000, threshold=2.0):
         PAIRS,
         threshold,
         permutations,
-        [np.random.default_rng(1)],
+        lambda _: np.random.default_rng(1),
     )
     return Problem(
         Matrix(x).design(rows, rows), y[None], False, rows % 2, confounds, None, inference

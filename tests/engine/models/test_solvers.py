@@ -11,8 +11,9 @@ from relab_engine.models import MODELS
 from relab_engine.models.design import Design
 from relab_engine.models.gram import row_products
 from relab_engine.models.maps import Combination, agreement, written_out
-from relab_engine.models.problem import Problem
+from relab_engine.models.problem import Problem, training_masks
 from relab_engine.models.solvers import lasso_path
+from relab_engine.models.solvers.edge_rows import edge_rows
 from relab_engine.models.solvers.linear_ridge import held_out_errors
 from relab_engine.models.solvers.rounded import RoundedEdges
 from relab_engine.models.solvers.spectrum import spectrum_of
@@ -111,12 +112,25 @@ def test_rounded_products_stay_within_their_slack(seed, n, p, k):
     assert np.all(slack <= 3e-4 * np.linalg.norm(vectors, axis=1))
 
 
-@pytest.mark.parametrize("rounding", ["fine", "coarse"])
-def test_lasso_screening_misses_no_edge(monkeypatch, rounding):
-    if rounding == "coarse":
-        coarsen(monkeypatch, 0.1)
-        monkeypatch.setattr(lasso_path, "_CANDIDATES", -30)
-        monkeypatch.setattr(lasso_path, "_FACTOR_VALUES", 30_000)
+@pytest.mark.parametrize("binary", [False, True])
+def test_every_lasso_solution_is_optimal_however_coarse_the_screening(monkeypatch, binary):
+    coarsen(monkeypatch, 0.2)
+    monkeypatch.setattr(lasso_path, "_CANDIDATES", 0)
+    monkeypatch.setattr(lasso_path, "_FACTOR_VALUES", 1)  # one path at a time
+    x, y = awkward(3, 40, 900)
+    y = (y > np.median(y)).astype(float) if binary else y
+    edges, masks = edge_rows(design(x, 40)), training_masks(np.arange(40) % 2)
+    grid = np.abs(edges.products(y[None] - y.mean())).max() / 40 * np.logspace(0, -2, 50)
+    paths = [lasso_path.Path(edges, y, mask, binary, grid) for mask in masks]
+    lasso_path.follow(edges, paths)
+    for path, mask in zip(paths, masks, strict=True):
+        scores = path.scores[:, :40]
+        residuals = mask * (y - (expit(scores) if binary else scores))
+        pulls = residuals @ (x[:40] - x[:40].mean(axis=0)) / mask.sum() / grid[:, None]
+        assert np.abs(pulls).max() == pytest.approx(1, abs=1e-3)
+
+
+def test_lasso_screening_misses_no_edge():
     cohort = simulate(110, 90, 5)  # far more edges than a working set holds
     x, y = cohort.edges.astype(float), cohort.unrestricted["PicVocab_Unadj"].to_numpy()
     y = (y + 60 * x[:, :5].sum(axis=1))[:70]
