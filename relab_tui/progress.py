@@ -54,10 +54,7 @@ class _Lines:
             return
         self._printed, line = now, f"{stage}: {done:,} of {total:,}" if total else stage
         if self._done_at_start < done < total:
-            line += (
-                ", "
-                f"{duration((total - done) * (now - self._began) / (done - self._done_at_start))} "
-                "left"
-            )
+            left = (total - done) * (now - self._began) / (done - self._done_at_start)
+            line += f", {duration(left)} left"
         with suppress(OSError):  # a full log must not end the run
             print(line, file=sys.stderr, flush=True)

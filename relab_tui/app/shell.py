@@ -132,9 +132,10 @@ class RelabApp(App[None]):
             remember(what.path)
             self.runs_page.follow = what.path
             self.runs_page.look()
-            self.show_results(
-                [what.path]
-            ) if what.status().state == "finished" else self.action_page(2)
+            if what.status().state == "finished":
+                self.show_results([what.path])
+            else:
+                self.action_page(2)
 
         self.background.run("open", partial(open_path, path, self.workspace.draft), opened)
 

@@ -224,15 +224,14 @@ def _target(name: str, column: Column, values: Floats, confounds: list[Confound]
     distinct = np.unique(values[cases])
     if len(distinct) < 2 or len(cases) < FEWEST_SUBJECTS:
         raise InputError(
-            f"Target '{name}' has {len(distinct)} distinct values in "
-            f"{len(cases):,} usable subjects: too few."
+            f"Target '{name}' has {len(distinct)} distinct values in {len(cases):,} usable "
+            "subjects: too few."
         )
     if len(distinct) > 2 and column.kind == "category":
         raise InputError(
             f"Target '{name}' has {len(distinct):,} categories "
-            f"({some(map(column.label, distinct))}), "
-            "but a target is numeric or binary. For binned ages, use the exact age (in HCP, "
-            "Age_in_Yrs of the restricted table)."
+            f"({some(map(column.label, distinct))}), but a target is numeric or binary. For "
+            "binned ages, use the exact age (in HCP, Age_in_Yrs of the restricted table)."
         )
     classes = None
     if len(distinct) == 2:
@@ -244,9 +243,8 @@ def _target(name: str, column: Column, values: Floats, confounds: list[Confound]
             2, len(values) / 4
         ):
             raise InputError(
-                f"Confound '{confound.name}' has {levels:,} categories "
-                f"in {len(values):,} subjects, "
-                "which is too many to fit.",
+                f"Confound '{confound.name}' has {levels:,} categories in {len(values):,} "
+                "subjects, which is too many to fit.",
                 ("experiment", "confounds"),
             )
     if not ConfoundModel(own, cases).residuals(values[cases]).any():

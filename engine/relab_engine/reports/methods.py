@@ -79,9 +79,8 @@ def methods(reporter: Reporter) -> tuple[str, list[str]]:
         clauses = [f"from {what} for continuous targets"] * (len(binary) < len(experiment.targets))
         clauses += [f"from {of_binary} for binary targets"] * bool(binary)
         sentences.append(
-            f"Confounds ({some(experiment.confounds, 100)}; never the "
-            "target itself) were fitted on each "
-            f"training set, and removed {', and '.join(clauses)}."
+            f"Confounds ({some(experiment.confounds, 100)}; never the target itself) were fitted "
+            f"on each training set, and removed {', and '.join(clauses)}."
         )
     sentences.append(_STANDARDIZE.get(experiment.standardize, ""))
     if any(model.tuned for model in models):

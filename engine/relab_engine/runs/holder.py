@@ -30,8 +30,8 @@ def holding(folder: RunFolder, patience: float = 0.5) -> Iterator[None]:
         if not taken:
             raise InputError(
                 f"{folder.path} is being run by another process, on "
-                f"{folder.status().host or 'this machine'}. "
-                f"Wait for it, or watch or cancel it with: relab {folder.path}"
+                f"{folder.status().host or 'this machine'}. Wait for it, or watch or cancel it "
+                f"with: relab {folder.path}"
             )
         stop = threading.Event()
         threading.Thread(target=_beat, args=(folder, stop), daemon=True).start()

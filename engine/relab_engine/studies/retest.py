@@ -40,9 +40,8 @@ class RetestStudy(Study[Retest]):
             absent = np.isnan(mean + target.values)
             if target.binary or (~absent).sum() < FEWEST_SUBJECTS:
                 raise InputError(
-                    f"average needs a continuous target that {FEWEST_SUBJECTS} "
-                    "usable subjects have "
-                    f"every time. '{target.name}' is not one.",
+                    f"average needs a continuous target that {FEWEST_SUBJECTS} usable subjects "
+                    f"have every time. '{target.name}' is not one.",
                     ("experiment", "average"),
                 )
             for measure, values in (("single", target.values), ("average", mean)):

@@ -160,21 +160,18 @@ class Study(ABC, Generic[_Experiment]):
         folds = self.inner_folds(train, labels, *purpose)
         if len(train) - np.bincount(folds).max() < _FEWEST_IN_TRAINING:
             raise InputError(
-                f"A training set of {len(train)} subjects in {folds.max() + 1} "
-                "families or folds is "
-                "too small to tune on. Use a larger sample or more inner_folds, and check that the "
-                "family column holds families.",
+                f"A training set of {len(train)} subjects in {folds.max() + 1} families or folds "
+                "is too small to tune on. Use a larger sample or more inner_folds, and check "
+                "that the family column holds families.",
                 ("experiment", "inner_folds"),
             )
         for target, reached in zip(binary, classes_reach_training_sets(labels, folds), strict=True):
             if not reached:
                 ones, cases = int(np.nansum(target.values)), int(np.isfinite(target.values).sum())
                 raise InputError(
-                    f"Target '{target.name}' has a class too rare for training "
-                    f"sets of {len(train):,}: "
-                    f"{min(ones, cases - ones):,} of {cases:,} subjects. "
-                    "Some would hold none of it. "
-                    "Use a larger sample, or another target.",
+                    f"Target '{target.name}' has a class too rare for training sets of "
+                    f"{len(train):,}: {min(ones, cases - ones):,} of {cases:,} subjects. Some "
+                    "would hold none of it. Use a larger sample, or another target.",
                     ("experiment", "targets"),
                 )
         return Split(train, test, folds)
@@ -201,10 +198,9 @@ class Study(ABC, Generic[_Experiment]):
         largest, n_subjects = largest_sample(self.cohort.kinship), len(self.cohort.subjects)
         if max(sizes, default=0) > largest:
             raise InputError(
-                f"sample_sizes: {max(sizes):,} is more than the cohort "
-                f"allows. It has {n_subjects:,} "
-                f"usable subjects, and halves that keep families whole hold {largest:,} together. "
-                "A size counts both halves.",
+                f"sample_sizes: {max(sizes):,} is more than the cohort allows. It has "
+                f"{n_subjects:,} usable subjects, and halves that keep families whole hold "
+                f"{largest:,} together. A size counts both halves.",
                 ("experiment", "sample_sizes"),
             )
         if largest < FEWEST_SUBJECTS:

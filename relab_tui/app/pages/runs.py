@@ -21,8 +21,10 @@ from relab_tui.app.widgets.label import Label
 from relab_tui.app.widgets.plot import Plot
 from relab_tui.text import duration
 
-_LIVE_EVERY, _IDLE_EVERY, _SLURM_EVERY = 1, 5, 10  # seconds between looks
+_EVERY, _IDLE_EVERY = {"running": 1, "queued": 10}, 5  # seconds between looks
 _BAR = 16
+_FAILED = "This run failed:\n\n{}\n\nr resumes it, and n edits a copy of its spec."
+_WAITING = "No split has finished yet. (A first run also compiles, for about half a minute.)"
 
 
 class RunsPage(Page):
@@ -51,7 +53,7 @@ class RunsPage(Page):
         yield from (self.grid, self._note, self.plot)
 
     def on_mount(self) -> None:
-        self.set_interval(_LIVE_EVERY, self._tick)
+        self.set_interval(_EVERY["running"], self._tick)
 
     def enter(self) -> None:
         self.look()
@@ -76,21 +78,9 @@ class RunsPage(Page):
 
         def chart() -> tuple[Any, dict[str, list[Any]]]:
             if status.state == "failed":
-                return (
-                    (
-                        f"This run failed:\n\n{folder.error()}\n\nr resumes it, "
-                        "and n edits a copy of its spec."
-                    ),
-                    {},
-                )
+                return _FAILED.format(folder.error()), {}
             if not folder.is_run or not (read := readings.of(folder.path))[0].rows.units:
-                return (
-                    (
-                        "No split has finished yet. (A first run also compiles, "
-                        "for about half a minute.)"
-                    ),
-                    {},
-                )
+                return _WAITING, {}
             reporter = read[1]
             view = reporter.views()[0]
             return reporter.chart(view, choice), reporter.alternatives(view, choice)
@@ -155,13 +145,7 @@ class RunsPage(Page):
 
     def _tick(self) -> None:
         states = {status.state for _, status in self.runs}
-        every = (
-            _LIVE_EVERY
-            if "running" in states
-            else _SLURM_EVERY
-            if "queued" in states
-            else _IDLE_EVERY
-        )
+        every = min((_EVERY[state] for state in states & _EVERY.keys()), default=_IDLE_EVERY)
         wanted = self.display or not states.isdisjoint(control.LIVE)
         if (
             wanted

@@ -52,8 +52,8 @@ def _frames_by_nodes(scan: Scan, spec: ConnectomeSpec) -> tuple[Floats, list[str
     if not layout:
         rows, columns = scan.values.shape
         raise InputError(
-            f"{scan.path}: {rows:,} x {columns:,} could be {rows:,} "
-            f"frames of {columns:,} nodes, or "
+            f"{scan.path}: {rows:,} x {columns:,} could be {rows:,} frames of {columns:,} nodes, "
+            "or "
             'the reverse. Set layout = "frames_by_nodes" or "nodes_by_frames". (If this should be '
             "a matrix, it is cut short.)"
         )

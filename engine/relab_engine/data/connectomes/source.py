@@ -90,8 +90,8 @@ class Connectomes:
         transform = " as Fisher z" * self.fisher_z + " turned back to r" * self.spec.undo_fisher_z
         advice = "" if self.nodes else f". No result by node: {NEEDS_EDGE_ORDER}"
         return (
-            f"{len(self.places):,} subjects, {nodes}{self.n_edges:,} "
-            f"edges; {what}{transform}{advice}"
+            f"{len(self.places):,} subjects, {nodes}{self.n_edges:,} edges; "
+            f"{what}{transform}{advice}"
         )
 
 
@@ -188,8 +188,8 @@ def _aligned(stored: Stored, subject: int, names: list[str] | None) -> Ints | No
     if sorted(own) != sorted(wanted):
         raise InputError(
             f"Subjects {stored.subjects[0]} and {stored.subjects[subject]} have different nodes "
-            f"({some(sorted(set(own) ^ set(wanted)))}). Their files "
-            "may come from different atlases."
+            f"({some(sorted(set(own) ^ set(wanted)))}). Their files may come from different "
+            "atlases."
         )
     order = np.array([own.index(name) for name in wanted])
     first, second = node_pairs(len(order))

@@ -129,9 +129,9 @@ def _delimited(path: Path, keys: set[str]) -> tuple[list[str], list[pa.Array], s
     if ragged:
         line = text.count("\n", 0, f"\n{text}\n".find(f"\n{ragged[0]}\n")) + 1
         raise InputError(
-            f"{path}, line {line}: "
-            f"{len(_split(ragged[:1], separator)[0])} cells where the header has {len(names)}. "
-            "The file may be cut short, or a cell may hold an unquoted separator."
+            f"{path}, line {line}: {len(_split(ragged[:1], separator)[0])} cells where the header "
+            f"has {len(names)}. The file may be cut short, or a cell may hold an unquoted "
+            "separator."
         )
     return names, [c.combine_chunks() for c in table.columns], f"split at {_SEPARATORS[separator]}"
 

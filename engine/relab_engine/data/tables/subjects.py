@@ -43,9 +43,7 @@ class SubjectTable:
             ids = source.cells.columns[source.id_place].to_pylist()
             spellings |= {key: ids[row] for key, row in (source.left_out | source.rows).items()}
         selected = set(spellings)
-        for (
-            name
-        ) in spec.where:  # a filter holds for every table, not only for those with its column
+        for name in spec.where:  # a filter holds for every table, not only those with its column
             selected &= {k for s in sources if s.cells.find([name]) is not None for k in s.rows}
         if not selected:
             raise InputError("No subject passes every filter in where.", ("cohort", "where"))

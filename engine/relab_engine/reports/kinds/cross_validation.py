@@ -47,9 +47,9 @@ class CrossValidationReporter(Reporter):
             for scheme in matching(own, metric="icc_within")["scheme"]:
                 within, out = mean[scheme, "icc_within"], mean[scheme, "icc"]
                 lines.append(
-                    f"{start}, {self.label('scheme', scheme)}: folds agree at "
-                    f"ICC {number(within)}, but in "
-                    f"independent people the weights replicate {grade(out)}, ICC {number(out)}."
+                    f"{start}, {self.label('scheme', scheme)}: folds agree at ICC "
+                    f"{number(within)}, but in independent people the weights replicate "
+                    f"{grade(out)}, ICC {number(out)}."
                 )
         return lines
 
@@ -72,12 +72,11 @@ class CrossValidationReporter(Reporter):
         )
         sizes = " and ".join(f"{size // 2:,}" for size in experiment.sample_sizes)
         return (
-            f"We drew {experiment.repeats} random pairs of halves of {sizes} "
-            f"subjects, and ran {schemes} "
-            "cross-validation inside each, keeping families whole. Within-sample reliability was "
-            "ICC(1,1) across the folds' z-scored weights (Shrout & Fleiss 1979), and out-of-sample "
-            "reliability the ICC of the two halves' average weights, "
-            "following Tian & Zalesky (2021)."
+            f"We drew {experiment.repeats} random pairs of halves of {sizes} subjects, and ran "
+            f"{schemes} cross-validation inside each, keeping families whole. Within-sample "
+            "reliability was ICC(1,1) across the folds' z-scored weights (Shrout & Fleiss 1979), "
+            "and out-of-sample reliability the ICC of the two halves' average weights, following "
+            "Tian & Zalesky (2021)."
         )
 
     def _accuracy(self, choice: Choice) -> Distributions:

@@ -60,8 +60,8 @@ class HalfSplitReporter(Reporter):
                     )
         if open_question:
             lines.append(
-                "The quick test is conservative. "
-                f"For the exact one, set permutations = {AUTO_PERMUTATIONS}."
+                "The quick test is conservative. For the exact one, set permutations = "
+                f"{AUTO_PERMUTATIONS}."
             )
         if choice:
             return lines
@@ -116,8 +116,8 @@ class HalfSplitReporter(Reporter):
                 "cohort, each run through all splits"
             ),
             "multi_split": (
-                "as twice the median of the splits' p-values against "
-                "chance (Meinshausen et al. 2009)"
+                "as twice the median of the splits' p-values against chance (Meinshausen et al. "
+                "2009)"
             ),
             "t_test": (
                 "from a one-sided t-test of observed against chance splits, as "
@@ -137,9 +137,8 @@ class HalfSplitReporter(Reporter):
         rows = self.rows(choice, self.run.table("comparisons"), factor=factor, a=first, b=last)
         return [
             f"{row['target']}, {row['model']}: from {first} to "
-            f"{last}{' subjects' * (factor == 'sample_size')}, "
-            f"{METRICS[row['metric']]} changes by {row['difference']:+.2f}, "
-            f"{_standing(row['p'], 'p', 'significant')}."
+            f"{last}{' subjects' * (factor == 'sample_size')}, {METRICS[row['metric']]} changes "
+            f"by {row['difference']:+.2f}, {_standing(row['p'], 'p', 'significant')}."
             for row in rows.dropna(subset="difference").to_dict("records")
         ]
 

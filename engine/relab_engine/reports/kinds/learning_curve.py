@@ -36,10 +36,9 @@ class LearningCurveReporter(Reporter):
         for _, own in rows.groupby([name for name in KEY if name != "sample_size"], sort=False):
             first, last = own.iloc[0], own.iloc[-1]
             lines.append(
-                f"{self.subject_of(first, with_size=False)}: r goes from "
-                f"{number(first['mean'])} with "
-                f"{first['sample_size']:,} training subjects to {number(last['mean'])} "
-                f"with {last['sample_size']:,}."
+                f"{self.subject_of(first, with_size=False)}: r goes from {number(first['mean'])} "
+                f"with {first['sample_size']:,} training subjects to {number(last['mean'])} with "
+                f"{last['sample_size']:,}."
             )
         return lines + ([] if choice else planning.sentences(self))
 
@@ -53,9 +52,8 @@ class LearningCurveReporter(Reporter):
         levels = ", ".join(f"{level:g}" for level in experiment.reliabilities)
         return (
             f"Following Gell et al. (2024), we drew {experiment.repeats} test sets of "
-            f"{experiment.test_share:.0%} "
-            "of subjects, keeping families whole, and trained on nested subsets "
-            f"of the rest ({sizes} subjects)."
+            f"{experiment.test_share:.0%} of subjects, keeping families whole, and trained on "
+            f"nested subsets of the rest ({sizes} subjects)."
             + f" Each draw also had noisy copies of the target at reliabilities of {levels}."
             * bool(levels)
         )

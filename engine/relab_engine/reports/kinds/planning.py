@@ -16,8 +16,8 @@ def sentences(reporter: Reporter, choice: Choice | None = None) -> list[str]:
     unit = "per half" if run.spec.experiment.kind == "half_split" else "in training"
     for row in reporter.rows(choice, run.table("planner")).to_dict("records"):
         goal = (
-            f"{reporter.subject_of(row, with_size=False)}: "
-            f"{METRICS[row['metric']]} of {row['goal']:g}"
+            f"{reporter.subject_of(row, with_size=False)}: {METRICS[row['metric']]} of "
+            f"{row['goal']:g}"
         )
         if row["answer"] == "out of reach":
             lines.append(f"{goal} is out of reach, even with {FURTHEST} times the subjects.")
@@ -41,8 +41,8 @@ def sentences(reporter: Reporter, choice: Choice | None = None) -> list[str]:
         row, (now, more, better) = own.to_dict("records")[0], map(number, own["expected"])
         lines.append(
             f"{reporter.subject_of(row, with_size=False)}: {METRICS[row['metric']]} of {now} "
-            f"would be {more} with twice the "
-            f"subjects, or {better} with two measurements each (extrapolated; reliability "
+            f"would be {more} with twice the subjects, or {better} with two measurements each "
+            "(extrapolated; reliability "
             f"{row['reliability']:g}{' assumed' * bool(row['assumed'])})."
         )
     return lines

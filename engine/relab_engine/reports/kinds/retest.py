@@ -70,11 +70,9 @@ class RetestReporter(Reporter):
     def design(self) -> str:
         averaged = " Among subjects with every measurement, we also predicted their mean."
         return (
-            "Following Gell et al. (2024), each phenotype's test-retest "
-            "reliability was its ICC(2,1) "
-            "(Shrout & Fleiss 1979) and its Pearson correlation between "
-            "occasions. Its accuracy was "
-            "estimated in all subjects who had it, by "
+            "Following Gell et al. (2024), each phenotype's test-retest reliability was its "
+            "ICC(2,1) (Shrout & Fleiss 1979) and its Pearson correlation between occasions. Its "
+            "accuracy was estimated in all subjects who had it, by "
             f"{resampling_words(self.experiment, self.experiment.folds)}."
             + averaged
             * self.experiment.average

@@ -81,11 +81,10 @@ class TargetNoiseReporter(Reporter):
             "halves (Tian & Zalesky 2021)."
         )
         return (
-            f"Following Gell et al. (2024), we made {experiment.copies} noisy "
-            "copies of each target at each "
-            f"reliability ({levels}), with the target's mean and SD and a "
-            "correlation with it of the square "
-            "root of that reliability over the measured one. Accuracy was estimated by "
+            f"Following Gell et al. (2024), we made {experiment.copies} noisy copies of each "
+            f"target at each reliability ({levels}), with the target's mean and SD and a "
+            "correlation with it of the square root of that reliability over the measured one. "
+            "Accuracy was estimated by "
             f"{resampling_words(experiment, experiment.folds)}.{halves * experiment.weight_icc}"
         )
 
