@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import inspect
 import os
 from collections.abc import Iterable, Iterator
@@ -14,6 +15,7 @@ from rich.traceback import Traceback
 from textual.app import App, ComposeResult, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.dom import DOMNode
+from textual.events import Event, Key, Paste
 from textual.screen import Screen
 
 from relab_engine.runs.folder import RunFolder
@@ -29,6 +31,7 @@ from relab_tui.app.pages.page import Page
 from relab_tui.app.pages.results import ResultsPage
 from relab_tui.app.pages.runs import RunsPage
 from relab_tui.app.readings import Readings
+from relab_tui.app.type_ahead import pass_on_keys
 from relab_tui.app.widgets.dialogs import FilePicker, Reader
 from relab_tui.app.widgets.label import Label, tabs
 from relab_tui.app.widgets.plot import Plot
@@ -99,6 +102,7 @@ class RelabApp(App[None]):
         ]
         self.page = self.pages[0]
         self._bar, self._hints = Label(id="bar"), Label(id="hints")
+        self._keys: asyncio.Queue[Event] = asyncio.Queue()
 
     def compose(self) -> ComposeResult:
         yield self._bar
@@ -111,6 +115,13 @@ class RelabApp(App[None]):
         self.theme_changed_signal.subscribe(self, lambda _: self._redraw_plots())
         self.action_page(0)
         self.call_after_refresh(self._begin)
+        self.run_worker(pass_on_keys(self, self._keys, super().on_event))
+
+    async def on_event(self, event: Event) -> None:
+        if isinstance(event, Key | Paste) and not event.is_forwarded:
+            self._keys.put_nowait(event)
+        else:
+            await super().on_event(event)
 
     def on_unmount(self) -> None:
         self.launcher.stop_helpers()

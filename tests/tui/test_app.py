@@ -95,6 +95,14 @@ async def test_browsing_the_data(files):
         await user.see("No column 'nothing'")
 
 
+async def test_keys_that_arrive_together_each_reach_their_screen(files):
+    async with driving(files.spec()) as user:
+        await user.burst("2", "slash", *"repeats", "enter", "i", *"123", "enter")
+        await user.burst("1", "tab", "slash", *"gender=f", "enter")
+        await user.see("[Subjects]", "filter: gender=f")
+        assert user.app.workspace.draft.get(("experiment", "repeats")) == 123
+
+
 async def test_bad_files_give_a_message_in_place(files):
     (files / "broken.toml").write_text("[cohort")
     async with driving(files / "broken.toml") as user:
