@@ -1,43 +1,42 @@
 """Tidy UTF-8 CSV, in which users' text cannot become a spreadsheet formula."""
 
 import csv
-import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from relab_engine.arrays import Floats
 from relab_engine.files import replacing
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-_NEEDS_QUOTES = re.compile('[,"\r\n]')
+_ROWS_AT_ONCE = 200_000
 _DIGITS = 10
 
 
 def write_csv(table: pd.DataFrame, path: Path, private: bool = False) -> None:
-    columns = [_cells(column) for _, column in table.items()]
-    texts = (
-        text
-        for own in columns
-        if isinstance(own, pa.DictionaryArray)
-        for text in own.dictionary.to_pylist()
-    )
-    # Arrow quotes every text or none.
-    quoting = "needed" if any(_NEEDS_QUOTES.search(text or "") for text in texts) else "none"
     with (
         replacing(path, private) as temporary,
         temporary.open("w", encoding="utf-8", newline="") as file,
     ):
         csv.writer(file, lineterminator="\n").writerow(map(_defused, table.columns))
         file.flush()
-        arrow_csv.write_csv(
-            pa.table(columns, names=[""] * len(columns)),
-            file.buffer,
-            arrow_csv.WriteOptions(include_header=False, batch_size=1 << 16, quoting_style=quoting),
-        )
+        for start in range(0, len(table), _ROWS_AT_ONCE):
+            _write_rows(table.iloc[start : start + _ROWS_AT_ONCE], file.buffer)
+
+
+def _write_rows(rows: pd.DataFrame, file: object) -> None:
+    columns = [_cells(column) for _, column in rows.items()]
+    texts = (own.dictionary for own in columns if isinstance(own, pa.DictionaryArray))
+    # Arrow quotes every text or none.
+    quoted = any(pc.match_substring_regex(own, '[,"\r\n]').true_count for own in texts)
+    options = arrow_csv.WriteOptions(
+        include_header=False, batch_size=len(rows), quoting_style="needed" if quoted else "none"
+    )
+    arrow_csv.write_csv(pa.table(columns, names=[""] * len(columns)), file, options)
 
 
 def _cells(column: pd.Series) -> pa.Array:

@@ -9,6 +9,7 @@ from relab_engine.arrays import Floats
 from relab_engine.data.connectomes.triangle import as_matrix, node_pairs
 from relab_engine.part import EDGE_ONE, PICTURE_ONE
 from relab_engine.reports.results import KEY, Results, sums_of
+from relab_engine.stats.icc import ICC_OF
 
 MAP = [*KEY, "weights"]
 
@@ -45,6 +46,19 @@ def edges(run: Results) -> pd.DataFrame:
     """Each edge's mean and SD over unit-norm maps, and the share of fits that select it."""
     last = ["edge", "node_a", "node_b", "mean", "sd", "selected"]
     maps = [key[1:-1] for key in sums_of(run.sums, "edges") if key[-1] == "maps"]
+    spec, all_nodes = run.spec, ["", *(row["node"] for row in run.records("nodes"))]
+    # As categories, the texts of millions of rows take a fraction of the memory.
+    texts = {
+        name: pd.CategoricalDtype(list(dict.fromkeys(values)))
+        for name, values in (
+            ("connectome", spec.connectomes),
+            ("target", spec.experiment.targets),
+            ("model", spec.experiment.models),
+            ("weights", ICC_OF),
+            ("node_a", all_nodes),
+            ("node_b", all_nodes),
+        )
+    }
     tables = []
     for key in run.ordered(pd.DataFrame(maps, columns=MAP), []).itertuples(index=False, name=None):
         total, squares, selected, (fits, count) = (
@@ -68,7 +82,8 @@ def edges(run: Results) -> pd.DataFrame:
             np.sqrt(variance / len(mean)),
             selected / fits,
         )
-        tables.append(pd.DataFrame(dict(zip([*MAP, *last], (*key, *columns), strict=True))))
+        table = pd.DataFrame(dict(zip([*MAP, *last], (*key, *columns), strict=True)))
+        tables.append(table.astype(texts))
     return pd.concat(tables or [pd.DataFrame(columns=[*MAP, *last])], ignore_index=True)
 
 

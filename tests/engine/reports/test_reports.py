@@ -180,7 +180,8 @@ def test_csv_reads_back_as_written(tmp_path_factory, rows):
     )
 
 
-def test_csv_keeps_ten_digits(tmp_path):
+def test_csv_keeps_ten_digits(tmp_path, monkeypatch):
+    monkeypatch.setattr("relab_engine.reports.csv._ROWS_AT_ONCE", 2)
     write_csv(pd.DataFrame({"x": [0.1 + 0.2, -2 / 3, 1e6 / 7]}), tmp_path / "x.csv")
     assert (tmp_path / "x.csv").read_text() == "x\n0.3\n-0.6666666667\n142857.1429\n"
 
