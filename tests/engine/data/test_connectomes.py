@@ -265,3 +265,15 @@ def test_no_row_of_numbers_is_lost(tmp_path, text, expected):
     else:
         ((_, numbers),) = read_grid(tmp_path / "x.txt").batches
         np.testing.assert_array_equal(numbers, expected)
+
+
+@pytest.mark.parametrize("axis", [0, 2])
+@pytest.mark.parametrize("kept", [np.asarray, np.tril, np.triu])
+def test_as_many_subjects_as_nodes(tmp_path, axis, kept):
+    files = Files(tmp_path / "data", 24, 24)
+    stack = files.matrices(1)
+    stack[:, 0] = stack[:, :, 0] = np.nan  # a node outside the field of view
+    np.save(files / "cube.npy", np.moveaxis(kept(stack), 0, axis))
+    spec = load_spec(files.spec(connectome={"path": "cube.npy"}))
+    edges = load_inputs(spec.cohort, spec.connectomes).connectomes["fc"].read(np.arange(24))
+    assert np.array_equal(edges[:, 23:], files.edges[:, 23:])

@@ -45,11 +45,11 @@ def content_of(scan: Scan, spec: ConnectomeSpec) -> Content:
         if side < 3 or side * side != values.size:
             return "vector"
         # Some lengths, such as 1,225, fit a triangle too. Symmetry tells.
-        symmetric = _undirected(values.reshape(side, side)) is not None
+        symmetric = undirected(values.reshape(side, side)) is not None
         return "matrix" if symmetric or not triangle_side(values.size) else "vector"
     if set(scan.column_names or ()) & set(scan.row_names or ()):
         return "matrix"
-    if values.shape == (side, side) and (not spec.layout or _undirected(values) is not None):
+    if values.shape == (side, side) and (not spec.layout or undirected(values) is not None):
         return "matrix"
     return "timeseries"
 
@@ -66,7 +66,7 @@ def _from_matrix(scan: Scan) -> np.ndarray:
     values = values.reshape(side, side)
     if scan.column_names and scan.row_names and set(scan.column_names) == set(scan.row_names):
         values = values[[scan.row_names.index(name) for name in scan.column_names]]
-    edges = _undirected(values)
+    edges = undirected(values)
     if edges is None:
         raise InputError(
             f"{scan.path}: the {side} x {side} matrix is not symmetric, and relab reads undirected "
@@ -75,7 +75,7 @@ def _from_matrix(scan: Scan) -> np.ndarray:
     return edges
 
 
-def _undirected(matrix: np.ndarray) -> np.ndarray | None:
+def undirected(matrix: np.ndarray) -> np.ndarray | None:
     """The edges of a matrix that is symmetric, or has one triangle empty."""
     above, below = _triangles(len(matrix))
     upper, lower = matrix.take(above), matrix.take(below)

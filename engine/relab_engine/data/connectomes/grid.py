@@ -74,7 +74,8 @@ def read_grid(path: Path, id_name: str = "") -> Grid:
         header = []
 
     # One word among numbers is a mistake, which parsing reports. A column of them is labels.
-    words = {place for place, cell in enumerate(top) if not _is_number(cell)}
+    doubtful = top if _cast(pa.array(top)) is None else []
+    words = [place for place, cell in enumerate(doubtful) if not _is_number(cell)]
     labels = {p for p in words if not any(p < len(row) and _is_number(row[p]) for row in below)}
     labels |= {
         p for p, name in enumerate(header) if (name or p < 2) and is_label_heading(name, id_name)
@@ -193,16 +194,22 @@ def _parse(
 
 
 def _as_numbers(path: Path, batch: list[Line], cells: pa.Array) -> Floats:
-    try:
-        return np.asarray(cells.cast(pa.float64()))
-    except pa.ArrowInvalid:
-        cells = pc.replace_substring(pc.utf8_lower(pc.utf8_trim(cells, ' "+')), ",", ".")
+    if (numbers := _cast(cells)) is not None:
+        return numbers
+    cells = pc.replace_substring(pc.utf8_lower(pc.utf8_trim(cells, ' "+')), ",", ".")
     cells = pc.replace_substring(cells, "\N{MINUS SIGN}", "-")
     cells = pc.if_else(pc.is_in(cells, pa.array(MISSING_WORDS, cells.type)), None, cells)
+    if (numbers := _cast(cells)) is not None:
+        return numbers
+    words = cells.fill_null("").to_pylist()
+    place = next((i for i, word in enumerate(words) if not _is_number(word)), 0)
+    number, _ = batch[place * len(batch) // len(words)]
+    raise InputError(f"{path}, line {number}: '{words[place][:40]}' is not a number.")
+
+
+def _cast(cells: pa.Array) -> Floats | None:
     try:
+        cells[:50].cast(pa.float64())  # failing is slow for each cell, so a few go first
         return np.asarray(cells.cast(pa.float64()))
     except pa.ArrowInvalid:
-        words = cells.fill_null("").to_pylist()
-        place = next((i for i, word in enumerate(words) if not _is_number(word)), 0)
-        number, _ = batch[place * len(batch) // len(words)]
-        raise InputError(f"{path}, line {number}: '{words[place][:40]}' is not a number.") from None
+        return None

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from relab_engine.data import limits
 from relab_engine.data.connectomes import arrays
-from relab_engine.data.connectomes.edges import content_of, convert
+from relab_engine.data.connectomes.edges import content_of, convert, undirected
 from relab_engine.data.connectomes.forms import Converted, Scan
 from relab_engine.data.connectomes.grid import is_label_heading, is_row_count, read_grid
 from relab_engine.data.connectomes.triangle import triangle_side
@@ -42,7 +42,7 @@ def subjects_first(path: Path, array: np.ndarray, n_ids: int | None) -> np.ndarr
     if array.ndim == 3:
         first, middle, last = array.shape
         if first == middle == last:  # only symmetry can tell
-            is_last = not np.allclose(array[0], array[0].T, atol=1e-4, equal_nan=True)
+            is_last = any(undirected(matrix) is None for matrix in array[:: 1 + first // 8])
         else:
             is_last = first == middle or (middle != last and last == n_ids != first)
         return np.moveaxis(array, 2, 0) if is_last else array
