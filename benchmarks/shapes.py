@@ -10,11 +10,14 @@ lower bound.
 import multiprocessing
 import signal
 import sys
+import time
 import warnings
 from itertools import product
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression, RidgeCV, lasso_path
+from scipy.stats import pearsonr
+from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeCV, lasso_path
+from sklearn.metrics import mean_absolute_error, r2_score
 from sklearn.svm import SVR
 
 from benchmarks.common import FORTY, cohort, spec, timed
@@ -33,8 +36,18 @@ def penalties(x):
     return np.einsum("ij,ij->", x, x) / len(x) * np.logspace(4, -4, 100)
 
 
+def with_metrics(model, x, y):
+    """The rest of a half's work, which counts where the fit takes milliseconds."""
+    y = y.T - LinearRegression().fit(x[:, :3], y.T).predict(x[:, :3])
+    predicted = model.fit(x, y.squeeze()).predict(x).reshape(y.shape)
+    haufe = predicted.T.astype(x.dtype) @ x / x.std(axis=0)
+    for metric in (r2_score, mean_absolute_error):
+        metric(y, predicted, multioutput="raw_values")
+    return pearsonr(y, predicted), pearsonr(haufe, haufe, axis=1)
+
+
 def ridge(x, y):
-    RidgeCV(penalties(x), alpha_per_target=True).fit(x, y.T).predict(x)
+    with_metrics(RidgeCV(penalties(x), alpha_per_target=True), x, y)
 
 
 def logistic_ridge(x, y):
@@ -54,8 +67,7 @@ def logistic_lasso(x, y):
 
 def svr(x, y):
     x = x / x.std()
-    model = SVR(kernel="linear", C=1 / np.linalg.norm(x, axis=1).mean())
-    model.fit(x, (y[0] - y.mean()) / y.std()).predict(x)
+    with_metrics(SVR(kernel="linear", C=1 / np.linalg.norm(x, axis=1).mean()), x, y / y.std())
 
 
 # relab's model and targets; scikit-learn's way, and how often a split needs it.
@@ -74,14 +86,16 @@ WORK = [
 
 
 def within(seconds, function, *arguments):
-    """The function's CPU seconds, or None if it had to be stopped."""
+    """The function's seconds, or None if it had to be stopped."""
     context = multiprocessing.get_context("fork")
     result = context.Value("d", np.nan)
 
     def child():
         function(*(array[:20, :20] for array in arguments))  # a fork's first call is slow
         signal.setitimer(signal.ITIMER_PROF, seconds)
-        result.value = timed(function, *arguments)[0]
+        start = time.perf_counter()  # the timer makes the CPU clock coarse
+        function(*arguments)
+        result.value = time.perf_counter() - start
 
     process = context.Process(target=child)
     process.start()

@@ -22,8 +22,8 @@ MIXED = {
 # The cohort's subjects and nodes, the workers, and the experiment.
 STUDIES = {
     "demo": (None, 2, {}),
-    "one_worker": (PAPER, 1, MIXED | {"repeats": 30}),
-    "two_workers": (PAPER, 2, MIXED | {"repeats": 30}),
+    "one_worker": (PAPER, 1, MIXED),
+    "two_workers": (PAPER, 2, MIXED),
     "permutations": (PAPER, 2, {"sample_sizes": [400]}),
     "tiny": (
         (140, 15, 7),

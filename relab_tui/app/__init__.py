@@ -1,5 +1,6 @@
 """The terminal app."""
 
+import gc
 import os
 import select
 import signal
@@ -20,6 +21,7 @@ def open_app(path: Path | None, output: Path | None, workers: int | None, demo: 
     signal.signal(signal.SIGHUP, lambda *_: os._exit(130))
     threading.Thread(target=_leave_with_the_terminal, daemon=True).start()
     sys.setswitchinterval(0.0005)  # a key must not wait for a background thread's turn to end
+    gc.set_threshold(2000, 10, 500)  # a full collection holds up keys for 0.1 s, so make it rare
     app = RelabApp(path, output, workers, demo)
     app.run()
     sys.stdout.flush()

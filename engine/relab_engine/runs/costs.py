@@ -31,8 +31,7 @@ def _seconds(study: AnyStudy, unit: Unit, loads: list[Load]) -> float:
 
 def _load_seconds(study: AnyStudy, load: Load, p: int, stored: bool) -> float:
     n, k, experiment = load.n_train, load.columns, study.experiment
-    rank, read = min(n, p), _PASS * n * p
-    folds = n if experiment.inner_folds == "loo" else min(n, experiment.inner_folds)
+    rank, read, folds = min(n, p), _PASS * n * p, _folds(study, load)
     families = [MODELS[name].costs_like for name in load.models]
     copies = _copies(study, load)
     seconds = 5 * copies * _PASS * (n + load.n_test) * p + read * load.maps
@@ -50,7 +49,7 @@ def _load_seconds(study: AnyStudy, load: Load, p: int, stored: bool) -> float:
             size = n / folds
             tuning = 60 * FLOP * 2 * n * rank * (k + size) + 0.8e-8 * k * n * (20 + size)
             seconds += 6e-5 * folds + (
-                tuning if size < max(32, rank / 3) else folds * _eigh(rank) + 5e-9 * k * n * rank
+                folds * _eigh(rank) + 1.5e-9 * k * n * rank if _refits(study, load, p) else tuning
             )
             if not load.maps and 2 * load.n_test > n:  # the Haufe ICC of two halves
                 seconds += min(product, 3 * FLOP * n * n * p / len(families))
@@ -84,6 +83,18 @@ def _eigh(size: int) -> float:
     return 6e-8 * size**2 + 1.4e-10 * size**3
 
 
+def _folds(study: AnyStudy, load: Load) -> int:
+    setting = study.experiment.inner_folds
+    return load.n_train if setting == "loo" else min(load.n_train, int(setting))
+
+
+def _refits(study: AnyStudy, load: Load, p: int) -> bool:
+    """Whether ridge decomposes each inner training set anew, and keeps the result."""
+    return not load.binary and load.n_train / _folds(study, load) > max(
+        32, min(load.n_train, p) / 3
+    )
+
+
 def _copies(study: AnyStudy, load: Load) -> int:
     """Of the training and test rows, made by removing confounds from edges or z-scoring twice."""
     experiment = study.experiment
@@ -110,6 +121,9 @@ def _load_bytes(study: AnyStudy, load: Load, p: int) -> float:
     for_each_subject = 4096 + 20 * load.columns + 2 * rank * ("svr" in families)
     for_each_subject += 11 * rank if families & {"ridge", "svr"} else 0
     factors = min(2e8, 500 * rank**2) + 24 * rank**2 if "lasso" in families else 0
+    if _refits(study, load, p):
+        ridges = sum(MODELS[name].costs_like == "ridge" for name in load.models)
+        factors += 8 * rank**2 * _folds(study, load) * ridges * min(load.times, 2)
     return 4 * p * rows + 8 * n * for_each_subject + factors + 6e7 * ("cpm" in families)
 
 

@@ -17,19 +17,20 @@ class Spectrum:
 
     vectors: Floats  # subjects x rank
     values: Floats
-    _refits: dict[bytes, tuple["Spectrum", Floats]] = field(default_factory=dict, repr=False)
+    _refits: dict[bytes, "Spectrum"] = field(default_factory=dict, repr=False)
 
     def without(self, rows: Ints) -> tuple["Spectrum", Floats]:
         """The other rows' covariance over these components, decomposed; and `rows` on its axes."""
-        if (key := rows.tobytes()) not in self._refits:
-            features = self.vectors[rows] * np.sqrt(self.values)
-            n_others = len(self.vectors) - len(rows)
-            mean = -features.sum(axis=0) / n_others
-            others = decompose(
+        features, n_others = (
+            self.vectors[rows] * np.sqrt(self.values),
+            len(self.vectors) - len(rows),
+        )
+        mean = -features.sum(axis=0) / n_others
+        if (key := rows.tobytes()) not in self._refits:  # permutations come back to the same folds
+            self._refits[key] = decompose(
                 np.diag(self.values) - features.T @ features - n_others * np.outer(mean, mean)
             )
-            self._refits[key] = others, (features - mean) @ others.vectors
-        return self._refits[key]
+        return self._refits[key], (features - mean) @ self._refits[key].vectors
 
 
 def decompose(symmetric: Floats) -> Spectrum:
