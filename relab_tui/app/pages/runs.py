@@ -24,7 +24,7 @@ from relab_tui.text import duration
 _EVERY, _IDLE_EVERY = {"running": 1, "queued": 10}, 5  # seconds between looks
 _BAR = 16
 _FAILED = "This run failed:\n\n{}\n\nr resumes it, and n edits a copy of its spec."
-_WAITING = "No split has finished yet. (A first run also compiles, for about half a minute.)"
+_WAITING = "No split has finished yet. (A first run also compiles, for up to half a minute.)"
 
 
 class RunsPage(Page):
