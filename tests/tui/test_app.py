@@ -208,6 +208,9 @@ async def test_every_view_of_every_kind_and_two_runs_side_by_side(files):
         assert user.text.count("observed (upper)") == 2
         await user.press("h")
         await user.see("Wrote", seconds=90)
+        user.app.show_results([runs[1], other])  # the first is of a kind without this view
+        await user.see("[Summary]", f"{runs[1].name}: ")
+        assert [grid.display for grid in user.app.results_page.grids] == [True, True]
     assert (other / "report.html").exists()
 
 

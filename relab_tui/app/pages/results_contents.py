@@ -31,12 +31,14 @@ def read_contents(
 ) -> Contents:
     from relab_engine.charts import Distributions
 
-    contents = Contents()
-    for path in paths[::-1]:  # the first run's views and options stand
-        run, reporter = readings.of(path)
-        contents.captions.insert(0, f"{path.name} {run.progress_note}".strip())
+    contents, opened = Contents(), {path: readings.of(path) for path in paths}
+    for path, (run, _) in opened.items():
         if not run.rows.units:
             return Contents(charts=[f"{path.name} has no finished split yet."])
+    if view_name not in (_AUDIT, *(view.name for view in opened[paths[0]][1].views())):
+        view_name = SUMMARY
+    for path, (run, reporter) in reversed(opened.items()):  # the first's views and options stand
+        contents.captions.insert(0, f"{path.name} {run.progress_note}".strip())
         views = {view.name: view for view in reporter.views()}
         view = views.get(view_name)
         contents.views, contents.table_names = [SUMMARY, *views, _AUDIT], run.table_names
@@ -59,7 +61,7 @@ def read_contents(
                 if style and isinstance(chart, Distributions)
                 else chart,
             )
-        elif view_name in (SUMMARY, _AUDIT) or path == paths[0]:
+        elif view_name in (SUMMARY, _AUDIT):
             table = reporter.headline()
             if view_name == _AUDIT:
                 audit = run.table("audit")
