@@ -5,6 +5,7 @@ compare them with real runs.
 """
 
 from relab_engine.models import MODELS
+from relab_engine.models.solvers.linear_ridge import refits_folds
 from relab_engine.part import Unit
 from relab_engine.studies.study import AnyStudy, Load
 
@@ -90,8 +91,8 @@ def _folds(study: AnyStudy, load: Load) -> int:
 
 def _refits(study: AnyStudy, load: Load, p: int) -> bool:
     """Whether ridge decomposes each inner training set anew, and keeps the result."""
-    return not load.binary and load.n_train / _folds(study, load) > max(
-        32, min(load.n_train, p) / 3
+    return not load.binary and refits_folds(
+        load.n_train / _folds(study, load), min(load.n_train, p)
     )
 
 

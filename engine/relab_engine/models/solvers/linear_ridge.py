@@ -14,6 +14,11 @@ _EXACT = 1e-12  # singular values below this share of the largest are dropped
 _VALUES_AT_ONCE = 150_000  # residuals, which should stay in the processor's cache
 
 
+def refits_folds(fold_size: float, rank: int) -> bool:
+    """Whether folds are so large that it is quicker to decompose each inner training set anew."""
+    return fold_size > max(_SMALL_FOLD, rank / 3)
+
+
 def held_out_errors(spectrum: Spectrum, centred: Floats, folds: Ints, penalties: Floats) -> Floats:
     """Squared errors summed over all held-out subjects: targets x penalties.
 
@@ -23,7 +28,7 @@ def held_out_errors(spectrum: Spectrum, centred: Floats, folds: Ints, penalties:
     members = np.split(np.argsort(folds, kind="stable"), np.cumsum(np.bincount(folds))[:-1])
     largest = max(map(len, members))
     projected = spectrum.vectors.T @ centred.T
-    if largest > max(_SMALL_FOLD, rank / 3):
+    if refits_folds(largest, rank):
         by_fold = [_by_refitting(spectrum, projected, centred, rows, penalties) for rows in members]
         return np.asarray(np.sum(by_fold, axis=0))
     shrinkage = spectrum.values[:, None] / (spectrum.values[:, None] + penalties)
