@@ -27,7 +27,8 @@ def table(heading: str, keys: list[KeyInfo], note: str = "") -> str:
             f"`{toml_value(choice)}`" for choice in key.choices if not isinstance(choice, bool)
         ]
         values = f" One of {', '.join(named)}." * (len(named) > 1)
-        rows.append(f"| `{key.name}` | {default} | {key.help}{values} |\n")
+        meaning = key.help.replace("|", r"\|")  # a bare bar would end the cell
+        rows.append(f"| `{key.name}` | {default} | {meaning}{values} |\n")
     return (
         f"\n## {heading}\n\n{note}| Key | Default | Meaning |\n| --- | --- | --- |\n{''.join(rows)}"
     )
