@@ -96,8 +96,9 @@ class _Graph:
         if (count := self._edges.count) >= _FEWEST_TO_SAMPLE:
             order = training.rng("nbs edges").permutation(count)
             for start, stop in pairwise([0, *(int(share * count) for share in _SAMPLES)]):
-                rows = self._edges.rows[own := np.sort(order[start:stop]), : len(training.design)]
-                self._samples.append(_Edges(RoundedFeatures.of_rows(rows), self._limits[own]))
+                own = np.sort(order[start:stop])
+                rounded = RoundedFeatures.of_rows(self._edges.unit(own), self._edges.norms[own])
+                self._samples.append(_Edges(rounded, self._limits[own]))
 
     def significant(self, target: Floats, total: int, rng: np.random.Generator) -> Floats32:
         residual = unit_residuals(self._confounds, target)

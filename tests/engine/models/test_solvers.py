@@ -145,6 +145,22 @@ def test_rounded_products_stay_within_their_slack(seed, n, p, k):
     assert np.all(slack <= 3e-4 * np.linalg.norm(vectors, axis=1))
 
 
+@given(st.integers(0, 10**6), st.integers(2, 150), st.integers(1, 450), st.floats(0, 1))
+def test_sums_of_a_few_rounded_rows_are_right_to_three_digits(seed, n, p, share):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(n, p + 9))
+    x[0] *= 30 ** (seed % 2)  # one subject then fills every feature, and tests the 32 bits
+    features, some = PackedFeatures(design(x, n)), np.sort(rng.permutation(p + 9)[:p])
+    centred = (x - x.mean(axis=0)).T[some]
+    unit = centred / np.linalg.norm(centred, axis=1, keepdims=True)
+    weights = np.r_[rng.normal(size=(4, p)) * (rng.random((4, p)) < share), unit.T[:1]]
+    rows, sizes = features.unit(some), np.linalg.norm(weights, axis=1, keepdims=True)
+    assert np.all(np.abs(rows.sums(weights) - weights @ unit) <= 2e-3 * np.sqrt(p) * sizes)
+    vectors = rng.normal(size=(1 + seed % 9, n))
+    products = RoundedFeatures.of_rows(rows).times(vectors)
+    assert products == pytest.approx(vectors @ unit.T, abs=2e-4 * np.sqrt(n))
+
+
 @pytest.mark.parametrize("binary", [False, True])
 def test_every_lasso_solution_is_optimal_however_coarse_the_screening(monkeypatch, binary):
     coarsen(monkeypatch, 0.2)

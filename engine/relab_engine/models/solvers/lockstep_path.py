@@ -66,9 +66,9 @@ class _Path:
 
     def advance(self) -> None:
         done, grid = len(self.losses), self._grid
-        # How far the loss is above the lowest, or will be if it goes on falling.
+        # Enough to tell the loss from the lowest, or from what is to come if it goes on falling.
         excess = self.losses[-1] / self.losses.min() - 1
-        lead = max(excess, _STRIDE * (self.losses[-2] / self.losses[-1] - 1))
+        lead = max(excess / (2 * _SAFETY), _STRIDE * (self.losses[-2] / self.losses[-1] - 1))
         tolerance = np.clip(lead, _ROUGH, _ROUGHEST)
         end = min(done + _STRETCH, len(grid))
         # Gradients are nearly linear in the penalty.

@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from relab_engine.arrays import Floats, Floats32
+from relab_engine.arrays import Floats, Floats32, Ints
 from relab_engine.fitting import Cost, Costs, Design, Workload
 from relab_engine.fitting.layout import aligned_zeros, padded, transpose_into
+from relab_engine.fitting.rows import reciprocal
 from relab_engine.models.solvers.rounded import RoundedFeatures
+from relab_engine.models.solvers.unit_rows import UnitRows
 
 
 class PackedFeatures:
@@ -22,6 +24,9 @@ class PackedFeatures:
             transpose_into(block, self.rows[features])
             self.rounded.fill(features, block)
         self.norms = self.rounded.norms[: self.count]
+
+    def unit(self, features: Ints) -> UnitRows:
+        return UnitRows(self.rows, features, reciprocal(self.norms[features]), self._n_subjects)
 
     def products(self, vectors: Floats) -> Floats32:
         """vectors @ X"""

@@ -12,6 +12,7 @@ the active features, and quickly if K is near it. Here K is its leading componen
 An iteration is two matrix products for all sets, where an active-set method would refit each.
 """
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +26,7 @@ from relab_engine.models.solvers.packed import PackedFeatures
 from relab_engine.models.solvers.rounded import RoundedFeatures
 from relab_engine.stats.inner_sets import InnerSets
 
-_STEP = 0.4  # τ, as a share of its best value in theory
+_STEP = 0.33  # τ, as a share of its best value in theory
 _LEAST_OWN, _LEAST_SHARE = 0.01, 0.001
 _HEADROOM = 1.3  # of K over its estimate. It grows by as much whenever the iteration diverges
 _CHANCE = 7  # over √n: some three SDs of the relative change in a loss, per unit of misfit
@@ -88,17 +89,10 @@ class PrimalDual:
         n_subjects, shares = problem.targets.shape[1], shares + _LEAST_SHARE
         self._scales = reciprocal(problem.features.norms[working])
         self._typical_scale = np.average(self._scales, weights=shares)
-        self._rows = problem.features.rows[working, :n_subjects]
-        self._rows *= self._scales[:, None]  # to unit length
-        self._to_scores = RoundedFeatures.of(self._rows)
-        self._to_gradients = RoundedFeatures.of_rows(self._rows)
-
-        def times(basis: Floats) -> Floats:
-            return self._to_scores.times(self._to_gradients.times(basis.T) * shares).T.astype(float)
-
+        self._to_scores = problem.features.unit(working)
+        self._to_gradients = RoundedFeatures.of_rows(self._to_scores)
         if components is None:
-            start = self._rows[np.argsort(-shares, kind="stable")[: n_leading(n_subjects)]]
-            components = leading_components(times, start.T.astype(float))
+            components = self._leading_components(shares)
         self.components = components
         sizes = np.vecdot(self.components.T, self.components.T)
         # What the components leave of a typical feature: its eigenvalue, if no other is like it.
@@ -126,7 +120,7 @@ class PrimalDual:
         for iteration in range(_MOST_ITERATIONS):
             # Products are of changes, so their rounding shrinks as the solution settles.
             steps = _shrink(weights, gradients, step, self._scales, l1_by_set, problem.ridge_ratio)
-            change = inner.residuals_by_set(self._to_scores.times(steps).astype(np.float64))
+            change = inner.residuals_by_set(self._to_scores.sums(steps))
             fitted += change
             moves, _ = self._system.solve(
                 scores - fitted - damping * change, -residuals.sum(axis=1)
@@ -150,6 +144,23 @@ class PrimalDual:
             lowest = min(lowest, misfit) if iteration > 1 else lowest
         raise np.linalg.LinAlgError("The primal-dual method did not converge.")
 
+    def _leading_components(self, shares: Floats32) -> Floats:
+        def times(basis: Floats) -> Floats:
+            return self._to_scores.sums(self._to_gradients.times(basis.T) * shares).T
+
+        n_subjects = self._to_scores.n_subjects
+        likeliest = np.argsort(-shares, kind="stable")[: n_leading(n_subjects)]
+        start = self._problem.features.rows[self.working[likeliest], :n_subjects]
+        start *= self._scales[likeliest, None]
+        return leading_components(times, start.T.astype(float))
+
+    @cached_property
+    def _rows(self) -> Floats32:
+        """The working features at unit length, unrounded."""
+        rows = self._problem.features.rows[self.working, : self._to_scores.n_subjects]
+        rows *= self._scales[:, None]
+        return rows
+
     def _products(
         self, weights: Floats32, residuals: Floats, exactly: bool
     ) -> tuple[Floats, Floats32]:
@@ -159,7 +170,7 @@ class PrimalDual:
         if exactly:
             fitted, gradients = weights @ self._rows, spread.astype(np.float32) @ self._rows.T
         else:
-            fitted, gradients = self._to_scores.times(weights), self._to_gradients.times(spread)
+            fitted, gradients = self._to_scores.sums(weights), self._to_gradients.times(spread)
         return inner.residuals_by_set(fitted.astype(np.float64)), np.ascontiguousarray(gradients)
 
     def _pace(self, curvature: Floats, l2: float) -> tuple[float, float, float]:

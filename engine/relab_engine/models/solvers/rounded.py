@@ -11,13 +11,19 @@ from numpy.typing import NDArray
 
 from relab_engine.arrays import Floats, Floats32
 from relab_engine.fitting.compiled import kernel
-from relab_engine.fitting.layout import aligned_zeros, transpose_into
-from relab_engine.models.solvers.tiles import FEATURES, VECTORS, multiply_tile
+from relab_engine.fitting.layout import aligned_zeros
+from relab_engine.models.solvers.tiles import (
+    FEATURES,
+    ONE,
+    VECTORS,
+    Shorts,
+    multiply_half_tile,
+    multiply_tile,
+)
+from relab_engine.models.solvers.unit_rows import UnitRows
 
-Shorts = NDArray[np.int16]
 Pairs = NDArray[np.int32]  # two shorts in each
 
-_ONE = 32767  # a unit vector's length, so that no product of two overflows 32 bits
 _CHUNK = 256  # features that are rounded together
 _CONSTANT = 1e-60  # a squared norm whose reciprocal root would overflow
 _SINGLE_PRECISION = 1e-6  # allows for the scaling before and after
@@ -32,17 +38,11 @@ class RoundedFeatures:
         self._n_subjects, self._n_features, self._error = n_subjects, n_features, 0.0
 
     @classmethod
-    def of(cls, matrix: Floats32) -> RoundedFeatures:
-        rounded = cls(*matrix.shape)
-        rounded.fill(slice(0, matrix.shape[1]), matrix)
+    def of_rows(cls, rows: UnitRows, norms: Floats32 | float = 1) -> RoundedFeatures:
+        rounded = cls(rows.n_subjects, rows.count)
+        _lay_out(rows.panels.view(np.int32), rounded._tiles)
+        rounded.norms[: rows.count], rounded._error = norms, rows.error
         return rounded
-
-    @classmethod
-    def of_rows(cls, rows: Floats32) -> RoundedFeatures:
-        """From features x subjects."""
-        columns = np.empty(rows.shape[::-1], np.float32)
-        transpose_into(rows, columns)
-        return cls.of(columns)
 
     def times(self, vectors: Floats | Floats32) -> Floats32:
         """vectors @ X to three or four digits, for work that corrects its own errors."""
@@ -67,7 +67,7 @@ class RoundedFeatures:
         without_padding = np.ascontiguousarray(vectors[:, : self._n_subjects], np.float64)
         norms, errors = _round_vectors(without_padding, shorts)
         error_bound = norms * (errors + self._error + errors * self._error + _SINGLE_PRECISION)
-        scales = (norms / _ONE**2).astype(np.float32)
+        scales = (norms / ONE**2).astype(np.float32)
         return error_bound.astype(np.float32), self._blocks(shorts, scales, -(-width // FEATURES))
 
     def _blocks(
@@ -94,7 +94,7 @@ def _round_features(block: Floats32, tiles: Pairs, norms: Floats32) -> float:
             for j in range(width):
                 squares[j] += np.float64(row[j]) ** 2
         norms[start : start + width] = np.sqrt(squares)
-        gains = np.where(squares > _CONSTANT, _ONE / np.sqrt(squares), 0).astype(np.float32)
+        gains = np.where(squares > _CONSTANT, ONE / np.sqrt(squares), 0).astype(np.float32)
         both[:] = 0
         for pair in range(tiles.shape[1]):
             first, second = (
@@ -113,7 +113,19 @@ def _round_features(block: Floats32, tiles: Pairs, norms: Floats32) -> float:
                 for j in range(FEATURES):
                     tile[j] = values[j]
         largest_error = max(largest_error, errors.max())
-    return float(np.sqrt(largest_error) / _ONE)
+    return float(np.sqrt(largest_error) / ONE)
+
+
+@kernel
+def _lay_out(panels: Pairs, tiles: Pairs) -> None:
+    _, _, height, width = panels.shape
+    for tile in range(len(tiles)):
+        top, first = divmod(tile * FEATURES, height)
+        for left in range(0, tiles.shape[1], width):
+            rows, own = panels[top, left // width, first:], tiles[tile, left : left + width]
+            for pair in range(len(own)):
+                for j in range(FEATURES):
+                    own[pair, j] = rows[j, pair]
 
 
 @kernel
@@ -124,12 +136,12 @@ def _round_vectors(vectors: Floats, shorts: Shorts) -> tuple[Floats, Floats]:
         squares = missed = 0.0
         for i in range(vectors.shape[1]):
             squares += vectors[v, i] ** 2
-        gain = _ONE / np.sqrt(squares) if squares > 0 else 0.0
+        gain = ONE / np.sqrt(squares) if squares > 0 else 0.0
         for i in range(vectors.shape[1]):
             value = vectors[v, i] * gain
             shorts[v, i] = np.int32(np.rint(value))
             missed += (np.rint(value) - value) ** 2
-        norms[v], errors[v] = np.sqrt(squares), np.sqrt(missed) / _ONE
+        norms[v], errors[v] = np.sqrt(squares), np.sqrt(missed) / ONE
     return norms, errors
 
 
@@ -144,7 +156,10 @@ def _multiply(
         for top in range(0, len(out), VECTORS):
             # Each pass over this tile fetches its share of the next one from memory.
             ahead = features.size + top // VECTORS * len(features) * pace
-            multiply_tile(vectors[top:], features, sums, ahead, pace)
+            if len(out) - top > VECTORS // 2:
+                multiply_tile(vectors[top:], features, sums, ahead, pace)
+            else:
+                multiply_half_tile(vectors[top:], features, sums, ahead, pace)
             for v in range(min(VECTORS, len(out) - top)):
                 row, scale = out[top + v, tile * FEATURES :], scales[top + v]
                 for j in range(FEATURES):

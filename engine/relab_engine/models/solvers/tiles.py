@@ -1,78 +1,178 @@
-"""The innermost step of a 16-bit matrix product, for use within kernels:
+"""The innermost steps of 16-bit matrix products, for use within kernels.
 
     multiply_tile(vectors, features, sums, ahead, pace)
     sums[v, e] = the sum over p and s of vectors[v, 2p + s] * the short s of features[p, e]
 
 For each p, it prefetches what lies `ahead + p * pace` entries after the start of `features`.
+`multiply_half_tile` does so for half as many vectors.
 
-Numba does not keep a tile in registers by itself, so this spells out the vector operations. They
-are generic ones: LLVM picks the instructions for the processor at hand.
+    add_rows(panel, chosen, weights, sums)
+    sums[v] += weights[v, :count] @ panel[chosen[v, :count]],   where count is chosen[v, -1]
+
+The counts are even. It prefetches the panel that follows.
+
+Numba does not find the instruction that multiplies and adds pairs of shorts, so these spell out the
+vector operations. They are generic ones: LLVM picks the instructions for the processor at hand.
 """
 
+from functools import partial
+from itertools import product
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
+from numpy.typing import NDArray
 
+Shorts = NDArray[np.int16]
+
+ONE = 32767  # a unit vector's length, so that no product of two overflows 32 bits
 VECTORS, FEATURES = 6, 32  # in a tile
+PANEL_ROWS, PANEL_WIDTH = 192, 64  # shorts, which fit the first-level cache
+
+_LINE = 16  # lanes in a cache line
+_INT32, _INDEX = ir.IntType(32), cgutils.intp_t
 
 
 @intrinsic  # type: ignore[untyped-decorator]
 def multiply_tile(_: Any, vectors: Any, features: Any, sums: Any, ahead: Any, pace: Any) -> Any:
-    return types.void(vectors, features, sums, types.intp, types.intp), _generate
+    signature = types.void(vectors, features, sums, types.intp, types.intp)
+    return signature, partial(_multiply_tile, VECTORS)
 
 
-def _generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-    arrays = [
-        context.make_array(kind)(context, builder, value)
-        for kind, value in zip(signature.args[:3], arguments[:3], strict=True)
-    ]
-    n_pairs, index = builder.extract_value(arrays[1].shape, 0), cgutils.intp_t
-    lanes = 16 if "+avx512bw" in context.codegen().magic_tuple()[2] else 8
-    int32 = ir.IntType(32)
-    register, shorts = ir.VectorType(int32, lanes), ir.VectorType(ir.IntType(16), 2 * lanes)
+@intrinsic  # type: ignore[untyped-decorator]
+def multiply_half_tile(
+    _: Any, vectors: Any, features: Any, sums: Any, ahead: Any, pace: Any
+) -> Any:
+    signature = types.void(vectors, features, sums, types.intp, types.intp)
+    return signature, partial(_multiply_tile, VECTORS // 2)
 
-    prefetch = cgutils.get_or_insert_function(
-        builder.module,
-        ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, int32, int32, int32]),
-        "llvm.prefetch.p0",
-    )
 
-    def pointer(array: int, pair: Any, kind: Any) -> Any:
-        pairs = builder.bitcast(arrays[array].data, int32.as_pointer())
-        return builder.bitcast(builder.gep(pairs, [pair]), kind.as_pointer())
+@intrinsic  # type: ignore[untyped-decorator]
+def add_rows(_: Any, panel: Any, chosen: Any, weights: Any, sums: Any) -> Any:
+    return types.void(panel, chosen, weights, sums), _add_rows
 
-    def pick(values: Any, places: Any) -> Any:
-        return builder.shuffle_vector(values, values, register(list(places)))
 
-    def widened(pairs: Any) -> Any:
-        return builder.sext(builder.bitcast(pairs, shorts), ir.VectorType(int32, 2 * lanes))
+class _Code:
+    """Operations on registers whose lanes each hold a 32-bit sum or a pair of shorts."""
 
-    for left in range(0, FEATURES, 2 * lanes):
-        columns = (left, left + lanes)
+    def __init__(self, context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        self._builder = builder
+        self.lanes = 16 if "+avx512bw" in context.codegen().magic_tuple()[2] else 8
+        self.register = ir.VectorType(_INT32, self.lanes)
+        self.arrays = [
+            context.make_array(kind)(context, builder, value)
+            for kind, value in zip(signature.args, arguments, strict=True)
+            if isinstance(kind, types.Array)
+        ]
+
+    def pointer(self, array: Any, lane: Any, kind: Any) -> Any:
+        lanes = self._builder.bitcast(array.data, _INT32.as_pointer())
+        return self._builder.bitcast(self._builder.gep(lanes, [lane]), kind.as_pointer())
+
+    def load(self, array: Any, lane: Any) -> Any:
+        return self._builder.load(self.pointer(array, lane, self.register), align=4)
+
+    def store(self, values: Any, array: Any, lane: Any) -> None:
+        self._builder.store(values, self.pointer(array, lane, self.register), align=4)
+
+    def lane(self, array: Any, lane: Any) -> Any:
+        return self._builder.load(self.pointer(array, lane, _INT32))
+
+    def prefetch(self, array: Any, lane: Any) -> None:
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT32, _INT32, _INT32])
+        call = cgutils.get_or_insert_function(self._builder.module, kind, "llvm.prefetch.p0")
+        where = self.pointer(array, lane, ir.IntType(8))
+        self._builder.call(call, [where, *map(_INT32, (0, 2, 1))])
+
+    def spread(self, array: Any, lane: Any) -> Any:
+        """One pair in every lane."""
+        first = self._builder.insert_element(self.register(None), self.lane(array, lane), _INT32(0))
+        return self.pick(first, first, [0] * self.lanes)
+
+    def pick(self, first: Any, second: Any, places: Any) -> Any:
+        mask = ir.VectorType(_INT32, len(places))([int(place) for place in places])
+        return self._builder.shuffle_vector(first, second, mask)
+
+    def shorts(self, pairs: Any) -> Any:
+        return self._builder.bitcast(pairs, ir.VectorType(ir.IntType(16), 2 * self.lanes))
+
+    def products(self, first: Any, second: Any) -> Any:
+        """In each lane, the dot product of the two pairs."""
+        wide = ir.VectorType(_INT32, 2 * self.lanes)
+        terms = self._builder.mul(
+            *(self._builder.sext(self.shorts(v), wide) for v in (first, second))
+        )
+        return self._builder.add(
+            *(self.pick(terms, terms, range(s, wide.count, 2)) for s in (0, 1))
+        )
+
+
+def _multiply_tile(
+    n_vectors: int, context: Any, builder: Any, signature: Any, arguments: Any
+) -> None:
+    code, (ahead, pace) = _Code(context, builder, signature, arguments), arguments[3:]
+    vectors, features, sums = code.arrays
+    n_pairs = builder.extract_value(features.shape, 0)
+    for left in range(0, FEATURES, 2 * code.lanes):
+        columns = (left, left + code.lanes)
         totals = {
-            (v, e): cgutils.alloca_once_value(builder, register(None))
-            for v in range(VECTORS)
+            (v, e): cgutils.alloca_once_value(builder, code.register(None))
+            for v in range(n_vectors)
             for e in columns
         }
         with cgutils.for_range(builder, n_pairs) as loop:
-            row = builder.mul(loop.index, index(FEATURES))
-            soon = builder.add(arguments[3], builder.mul(loop.index, arguments[4]))
-            soon = builder.add(soon, index(left))
-            builder.call(prefetch, [pointer(1, soon, ir.IntType(8)), *map(int32, (0, 2, 1))])
-            loaded = {
-                e: widened(builder.load(pointer(1, builder.add(row, index(e)), register), align=4))
-                for e in columns
-            }
-            for v in range(VECTORS):
-                place = builder.add(builder.mul(n_pairs, index(v)), loop.index)
-                pair = builder.load(pointer(0, place, int32))
-                spread = pick(builder.insert_element(register(None), pair, int32(0)), [0] * lanes)
+            row = builder.mul(loop.index, _INDEX(FEATURES))
+            soon = builder.add(builder.add(ahead, builder.mul(loop.index, pace)), _INDEX(left))
+            code.prefetch(features, soon)
+            loaded = {e: code.load(features, builder.add(row, _INDEX(e))) for e in columns}
+            for v in range(n_vectors):
+                pair = code.spread(
+                    vectors, builder.add(builder.mul(n_pairs, _INDEX(v)), loop.index)
+                )
                 for e in columns:
-                    terms = builder.mul(widened(spread), loaded[e])
-                    both = builder.add(*(pick(terms, range(s, 2 * lanes, 2)) for s in (0, 1)))
-                    builder.store(builder.add(builder.load(totals[v, e]), both), totals[v, e])
+                    total = builder.add(builder.load(totals[v, e]), code.products(pair, loaded[e]))
+                    builder.store(total, totals[v, e])
         for (v, e), total in totals.items():
-            builder.store(builder.load(total), pointer(2, index(v * FEATURES + e), register), 4)
+            code.store(builder.load(total), sums, _INDEX(v * FEATURES + e))
+
+
+def _add_rows(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    code = _Code(context, builder, signature, arguments)
+    (panel, chosen, weights, sums), lanes, row_lanes = code.arrays, code.lanes, PANEL_WIDTH // 2
+    n_vectors, length = cgutils.unpack_tuple(builder, chosen.shape)
+    # Two rows are zipped within each 128 bits, which is quickest. Their sums are then put in order.
+    zipped = np.arange(2 * lanes).reshape(-1, 2, 4).transpose(1, 0, 2).reshape(2, lanes)
+    in_order = np.argsort(zipped.ravel()).reshape(2, lanes)
+    ahead = cgutils.alloca_once_value(builder, _INDEX(PANEL_ROWS * row_lanes))
+
+    def choice(place: Any) -> Any:
+        return builder.zext(code.lane(chosen, place), _INDEX)
+
+    with cgutils.for_range(builder, n_vectors) as vector:
+        first = builder.mul(vector.index, length)
+        end = builder.add(first, choice(builder.sub(builder.add(first, length), _INDEX(1))))
+        totals = {
+            left: [cgutils.alloca_once_value(builder, code.register(None)) for _ in zipped]
+            for left in range(0, row_lanes, lanes)
+        }
+        with cgutils.for_range_slice(builder, first, end, _INDEX(2)) as (place, _):
+            code.prefetch(panel, builder.load(ahead))
+            builder.store(builder.add(builder.load(ahead), _INDEX(_LINE)), ahead)
+            pair = code.spread(weights, builder.lshr(place, _INDEX(1)))
+            rows = [choice(builder.add(place, _INDEX(s))) for s in (0, 1)]
+            starts = [builder.mul(row, _INDEX(row_lanes)) for row in rows]
+            for left, halves in totals.items():
+                two = [code.shorts(code.load(panel, builder.add(s, _INDEX(left)))) for s in starts]
+                for half, total in zip(zipped, halves, strict=True):
+                    both = code.pick(two[0], two[1], np.c_[half, half + 2 * lanes].ravel())
+                    builder.store(
+                        builder.add(builder.load(total), code.products(pair, both)), total
+                    )
+        own = builder.mul(vector.index, _INDEX(PANEL_WIDTH))
+        for (left, halves), side in product(totals.items(), (0, 1)):
+            place = builder.add(own, _INDEX(2 * left + side * lanes))
+            ordered = code.pick(builder.load(halves[0]), builder.load(halves[1]), in_order[side])
+            code.store(builder.add(code.load(sums, place), ordered), sums, place)
