@@ -1,5 +1,6 @@
 """Worker processes with one BLAS thread each, which never outlive their parent."""
 
+import ctypes
 import gc
 import io
 import mmap
@@ -13,7 +14,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
-from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
 from functools import partial
 from itertools import islice
 from multiprocessing.reduction import DupFd
@@ -26,8 +27,6 @@ Progress = Callable[[str, int, int], None]  # the stage, and how many of its ste
 type Mapper[Item, Result] = Callable[[Iterable[Item]], Iterator[tuple[Item, Result]]]
 
 _ENVIRONMENT = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-# glibc then reuses the memory of large arrays, which saves a tenth of the time in page faults.
-_ENVIRONMENT |= {"MALLOC_MMAP_THRESHOLD_": str(2**26), "MALLOC_TRIM_THRESHOLD_": str(2**27)}
 _ENVIRONMENT["LOKY_MAX_MEMORY_LEAK_SIZE"] = str(2**60)  # mapped edges would pass for a leak
 _function: Callable[[Any], Any] | Exception  # set in each worker
 
@@ -39,6 +38,15 @@ def no_progress(stage: str, done: int, total: int) -> None:
 def collect_less_often() -> None:
     """The garbage collector would take a sixth of the time that the libraries need to load."""
     gc.set_threshold(30_000)
+
+
+def reuse_memory() -> None:
+    """glibc then keeps freed arrays for later ones, which saves a tenth of the time."""
+    trim_threshold, mmap_threshold = -1, -3
+    with suppress(AttributeError):  # another C library
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(mmap_threshold, 2**25)
+        mallopt(trim_threshold, 2**27)
 
 
 def usable_cores() -> int:
@@ -151,6 +159,7 @@ def _map_here[Item, Result](
 def _start(handover: _Inherited, parent: int) -> None:
     global _function
     collect_less_often()
+    reuse_memory()
     try:
         threading.Thread(target=_leave_with, args=(parent,), daemon=True).start()
         reserve_blas_buffers()

@@ -9,6 +9,7 @@ import numpy as np
 from relab_engine.arrays import Floats, Floats32
 from relab_engine.fitting.caching import Caching
 from relab_engine.fitting.combat import ComBat
+from relab_engine.fitting.combining import can_combine
 from relab_engine.fitting.residuals import ConfoundRemoval
 from relab_engine.fitting.rows import WIDE_BLOCK, Rows, Scaling, Step, reciprocal
 from relab_engine.stats.confounds import ConfoundModel, Confounds
@@ -80,8 +81,11 @@ class Design(Caching):
         rows, coefficients = self.as_stored(coefficients)
         # Centred coefficients give the same maps however the features are shifted.
         single = (coefficients - coefficients.mean(axis=1, keepdims=True)).astype(np.float32, "C")
+        unscaled = not (self.zscore_subjects or self.zscore_features)
+        if unscaled and can_combine(len(single), self.n_features):
+            return rows.combined(single)
         maps = np.empty((len(single), self.n_features), np.float32)
-        for features, block in self._shifted_blocks(rows):
+        for features, block in self.scaling.blocks(rows, self.block_width):
             np.matmul(single, block, out=maps[:, features])
         return maps
 
@@ -142,16 +146,6 @@ class Design(Caching):
             gram -= self.n_features * np.outer(shifts, other[0])
             gram *= np.outer(gains, other[1])
         return gram
-
-    def _shifted_blocks(self, rows: Rows) -> Iterator[tuple[slice, Floats32]]:
-        """Where it can, it measures the features on the way, which saves a pass over them."""
-        if self.zscore_subjects or self.zscore_features:
-            yield from self.scaling.blocks(rows, self.block_width)
-            return
-        moments = np.empty((2, self.n_features), np.float32)
-        yield from rows.differences(4 * self.block_width, moments)
-        if rows is self.rows:
-            vars(self).setdefault("_moments", tuple(moments))
 
     def forget_large(self, only: Callable[..., object] | None = None) -> None:
         super().forget_large(only)

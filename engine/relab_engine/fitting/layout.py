@@ -8,18 +8,18 @@ from numpy import uint64
 from relab_engine.arrays import Floats32
 from relab_engine.fitting.compiled import kernel
 
-_LINE = 16  # single-precision values in a cache line
+LINE = 16  # single-precision values in a cache line
 
 
 def padded(length: int) -> int:
     """The length of a row that fills whole cache lines."""
-    return -(-length // _LINE) * _LINE
+    return -(-length // LINE) * LINE
 
 
 def aligned_zeros(*shape: int) -> Floats32:
     """Zeros that start on a cache line; a load across two lines costs double."""
-    spare = np.zeros(prod(shape) + _LINE, np.float32)
-    start = -(spare.ctypes.data // spare.itemsize) % _LINE
+    spare = np.zeros(prod(shape) + LINE, np.float32)
+    start = -(spare.ctypes.data // spare.itemsize) % LINE
     return spare[start : start + prod(shape)].reshape(shape)
 
 

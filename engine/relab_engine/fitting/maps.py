@@ -13,7 +13,7 @@ from relab_engine.fitting.design import Design
 from relab_engine.fitting.rows import WIDE_BLOCK, Rows
 from relab_engine.fitting.space import FeatureSpace
 
-_MOST_ROWS = 3000  # beyond it, the Gram matrix of both halves takes more room than the maps
+_MOST_ROWS = 3000
 _MANY_MAPS, _SUBJECTS_AT_ONCE = 50, 32
 
 
@@ -111,7 +111,7 @@ def agreement(first: Maps, second: Maps) -> Agreement:
         so_far = design.cached(_tally)
         so_far[first.standardised] += len(first)
         pays = at_hand or so_far[first.standardised] > n / 2
-        if pays and n <= min(_MOST_ROWS, design.n_features):
+        if pays and stacked_gram_fits(n, design.n_features):
             sums, gram = design.cached(_stacked_gram, second.design, first.standardised)
             a, b = first.centred_dual(), second.centred_dual()
             a, b = design.as_stored(a)[1], second.design.as_stored(b)[1]
@@ -120,6 +120,11 @@ def agreement(first: Maps, second: Maps) -> Agreement:
             return Agreement(design.n_features, a @ sums[:n], b @ sums[n:], *squares, products)
     first, second = written_out(first), written_out(second)
     return Agreement(first.shape[1], *_sums(first, second))
+
+
+def stacked_gram_fits(n_subjects: int, n_features: int) -> bool:
+    """Whether the Gram matrix of two such halves takes less room than their maps."""
+    return n_subjects <= min(_MOST_ROWS, n_features)
 
 
 def by_level(maps: Maps, space: FeatureSpace) -> dict[str, Floats]:

@@ -12,6 +12,7 @@ import numpy as np
 
 from relab_engine.arrays import Floats, Floats32, Ints
 from relab_engine.fitting.caching import Caching
+from relab_engine.fitting.combining import combined
 from relab_engine.fitting.compiled import kernel
 from relab_engine.fitting.layout import aligned_zeros
 from relab_engine.stats.confounds import Confounds
@@ -67,13 +68,21 @@ class Rows(Caching):
 
     def feature_moments(self, zscore: bool) -> tuple[Floats32, Floats32]:
         """Each feature's mean and SD over the subjects."""
-        return _feature_moments(self.matrix, self.index, *self.shift_and_gain(zscore))
+        if zscore not in self._measured:
+            by_subject = self.shift_and_gain(zscore)
+            self._measured[zscore] = _feature_moments(self.matrix, self.index, *by_subject)
+        return self._measured[zscore]
 
-    def differences(self, width: int, moments: Floats32) -> Iterator[tuple[slice, Floats32]]:
-        """The stored rows less the first, in blocks. Fills `moments` as `feature_moments` would."""
-        for features, block in _empty_blocks(len(self), self.matrix.shape[1], width):
-            _differences(self.matrix, self.index, features.start, block, moments)
-            yield features, block
+    @cached_property
+    def _measured(self) -> dict[bool, tuple[Floats32, Floats32]]:
+        return {}
+
+    def combined(self, centred: Floats32) -> Floats32:
+        """centred @ the rows of `as_stored`. It measures the features on the way."""
+        maps, (sums, squares) = combined(self.matrix, self.index, centred)
+        _to_moments(self.matrix[self.index[0]], len(self), sums, squares)
+        self._measured[False] = sums, squares
+        return maps
 
     def as_stored(self, coefficients: Floats) -> tuple[Rows, Floats]:
         """Rows that are quicker to read, and their coefficients for the same centred sums."""
@@ -169,26 +178,6 @@ def _feature_moments(
             squares[j] += value * value
     _to_moments(first, len(rows), sums, squares)
     return sums, squares
-
-
-@kernel
-def _differences(
-    matrix: Floats32, rows: Ints, start: int, block: Floats32, moments: Floats32
-) -> None:
-    stop = start + block.shape[1]
-    first, sums, squares = (
-        matrix[rows[0], start:stop],
-        moments[0, start:stop],
-        moments[1, start:stop],
-    )
-    sums[:], squares[:] = 0, 0
-    for i in range(len(rows)):
-        source, own = matrix[rows[i], start:], block[i]
-        for j in range(len(first)):
-            own[j] = value = source[j] - first[j]
-            sums[j] += value
-            squares[j] += value * value
-    _to_moments(first, len(rows), sums, squares)
 
 
 @kernel

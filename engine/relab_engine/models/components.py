@@ -119,7 +119,7 @@ class PCR(_ComponentModel):
 
 
 def _principal_scores(design: Design) -> Floats:
-    spectrum = design.cached(spectrum_of)
+    spectrum = spectrum_of(design)
     noise = _ROUNDING * spectrum.values.max(initial=0) if len(design) <= design.n_features else 0
     kept = spectrum.values > noise
     return spectrum.vectors[:, kept] * np.sqrt(spectrum.values[kept])

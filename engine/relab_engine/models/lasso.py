@@ -57,12 +57,12 @@ class Lasso(Model):
                 problem = Problem(
                     features, by_set, training.inner, targets.binary, self._ridge_ratio
                 )
-                search = PenaltySearch(
-                    problem, grids[row] * self._l1_share, training.published_grid is None
+                searches[row] = PenaltySearch(
+                    problem,
+                    grids[row] * self._l1_share,
+                    stops_early=training.published_grid is None,
+                    known=None if known is None else int(known[row]),
                 )
-                if known is not None:
-                    search.settle(int(known[row]), grids.shape[1])
-                searches[row] = search
             while going := [search for search in searches.values() if not search.is_over]:
                 solve_paths(features, [path for search in going for path in search.paths])
                 for search in going:

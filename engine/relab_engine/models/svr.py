@@ -31,7 +31,7 @@ class SVR(Model):
     uses_gram = True
 
     def fit(self, training: TrainingSet, targets: Targets) -> Predictor:
-        design, spectrum = training.design, training.design.cached(spectrum_of)
+        design, spectrum = training.design, spectrum_of(training.design)
         squared_norms = spectrum.vectors**2 @ spectrum.values
         mean_square = squared_norms.mean() / design.n_features or 1.0
         c = 1 / (np.sqrt(squared_norms / mean_square).mean() or 1.0)

@@ -43,6 +43,7 @@ from relab_engine.stats.confounds import Confound, ConfoundModel
 from relab_engine.stats.metrics import pearson
 from relab_engine.studies.splitter import Split
 from relab_engine.studies.study import AnyStudy
+from relab_engine.studies.target_sets import grouped
 
 _AUDITED_SPLITS = 200
 
@@ -97,7 +98,10 @@ def cohort_facts(study: AnyStudy, inputs: Inputs, splits: list[Split]) -> Part:
         part.add_rows(NODES, (Node(connectome=name, node=a, network=b) for a, b in nodes))
 
     audited = splits[:_AUDITED_SPLITS]
-    part.add_rows(TARGETS, (_target_facts(target, audited) for target in cohort.targets))
+    alone: dict[str, float] = {}
+    for group in grouped(cohort.targets):
+        alone |= zip((t.name for t in group), _by_confounds_alone(group, audited), strict=True)
+    part.add_rows(TARGETS, (_target_facts(t, alone[t.name]) for t in cohort.targets))
     variables = {c.name: c for target in cohort.targets for c in target.confounds}
     for target in cohort.targets:
         for other in (*target.confounds, *(c for c in cohort.nuisances if c.name != target.name)):
@@ -115,20 +119,26 @@ def cohort_facts(study: AnyStudy, inputs: Inputs, splits: list[Split]) -> Part:
     return part
 
 
-def _target_facts(target: Target, splits: list[Split]) -> TargetFacts:
-    values, accuracies = target.values, []
-    for train, test, *_ in splits if target.confounds else ():
-        if not np.isnan(values[np.r_[train, test]]).any():
-            model = ConfoundModel(target.confounds, train)
-            predicted = model.predict(values[train], model.coordinates(target.confounds, test))
-            accuracies.append(pearson(values[test], predicted))
+def _by_confounds_alone(group: list[Target], splits: list[Split]) -> list[float]:
+    """Each target's mean r over the splits. They share their confounds and cases."""
+    values, confounds = np.array([target.values for target in group]), group[0].confounds
+    accuracies = [np.full(len(group), np.nan)]
+    for train, test, *_ in splits if confounds else ():
+        if not np.isnan(values[0, np.r_[train, test]]).any():
+            model = ConfoundModel(confounds, train)
+            predicted = model.predict(values[:, train], model.coordinates(confounds, test))
+            accuracies.append(pearson(values[:, test], predicted))
+    return [float(np.mean(r[~np.isnan(r)].tolist() or np.nan)) for r in np.transpose(accuracies)]
+
+
+def _target_facts(target: Target, confounds_alone_r: float) -> TargetFacts:
     negative, positive = target.classes or ("", "")
     return TargetFacts(
         target=target.name,
-        subjects=int(np.isfinite(values).sum()),
+        subjects=int(np.isfinite(target.values).sum()),
         negative=negative,
         positive=positive,
-        confounds_alone_r=float(np.mean([r for r in accuracies if not np.isnan(r)] or np.nan)),
+        confounds_alone_r=confounds_alone_r,
         dominated=target.dominated,
     )
 

@@ -23,7 +23,7 @@ from relab_engine.workers import Mapper, Progress, pool
 Task = tuple[Unit, ...]
 
 _TASK_SECONDS = 1.0  # short units share a task, so that its file costs little beside them
-_MOST_UNITS = 10
+_MOST_UNITS = 20
 _LOOSE_BYTES = 200e6  # of task files, before they are merged
 
 

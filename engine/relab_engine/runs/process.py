@@ -8,6 +8,7 @@ from contextlib import suppress
 from relab_engine.errors import InputError, Stopped, explaining_no_memory, printable
 from relab_engine.runs.interrupts import stopping_on_signals
 from relab_engine.runs.ulimit import fit_under_ulimit
+from relab_engine.workers import reuse_memory
 
 DONE, FAULT, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 _INTERRUPTED = "Interrupted. Finished work is kept: the same command resumes."
@@ -17,6 +18,7 @@ def exit_code(work: Callable[[], None], insist_on_stopping: bool = True) -> int:
     """Does the work, and turns the errors that users are meant to see into a line and a code."""
     # Processes are the parallelism, and idle BLAS threads would only take their cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    reuse_memory()
     try:
         with explaining_no_memory():
             fit_under_ulimit()

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from relab_engine.arrays import Floats, Floats32, Ints
+from relab_engine.arrays import Floats, Floats32
 from relab_engine.fitting.compiled import kernel
 from relab_engine.part import Part
 from relab_engine.records import (
@@ -19,12 +19,13 @@ _SHIFT = 1.5 * 2**52
 
 
 def add_maps(part: Part, key: MapKey, maps: list[Floats32], signed: list[Floats]) -> None:
-    """Adds one target's maps, each scaled to unit norm. `signed` are their sums by node, if any.
+    """Adds two maps of one target, each at unit norm. `signed` are their sums by node, if any.
 
     An empty map has no direction, so it counts only towards how often a feature is selected.
     """
-    sums = np.empty((3, len(maps[0])), np.int64)
-    norms = [_add_scaled(weights, sums, place > 0) for place, weights in enumerate(maps)]
+    first, second = maps
+    norms = _norm(first), _norm(second)
+    sums = _sums(first, second, *(np.sqrt(len(first)) / (norm or np.inf) for norm in norms))
     for by_node, norm in zip(signed, norms, strict=False):
         part.add_mean(NODE_MEANS, key, by_node / (norm or np.nan))
     for stored, values in zip((MAP_SUMS, MAP_SQUARES, MAP_SELECTIONS), sums, strict=True):
@@ -33,18 +34,28 @@ def add_maps(part: Part, key: MapKey, maps: list[Floats32], signed: list[Floats]
 
 
 @kernel
-def _add_scaled(weights: Floats32, sums: Ints, has_begun: bool) -> float:
+def _norm(weights: Floats32) -> float:
     squares = 0.0
     for j in range(len(weights)):
         squares += np.float64(weights[j]) ** 2
-    scale = np.sqrt(len(weights) / squares) if squares else 0.0
-    kept = -np.int64(has_begun)  # all bits or none, which saves a pass to clear the sums
-    for j in range(len(weights)):
-        value = weights[j] * scale
-        sums[0, j] = (sums[0, j] & kept) + _rounded(value * MAP_ONE)
-        sums[1, j] = (sums[1, j] & kept) + _rounded(value * value * MAP_ONE)
-        sums[2, j] = (sums[2, j] & kept) + (value != 0)
     return float(np.sqrt(squares))
+
+
+@kernel
+def _sums(
+    first: Floats32, second: Floats32, first_scale: float, second_scale: float
+) -> tuple[np.ndarray, ...]:
+    """Of the values, their squares and whether they are selected, each as narrow as it can be."""
+    count = len(first)
+    sums, squares = np.empty(count, np.int32), np.empty(count, np.int64)
+    selections = np.empty(count, np.int8)
+    for j in range(count):
+        a, b = first[j] * first_scale, second[j] * second_scale
+        sums[j] = _rounded(a * MAP_ONE) + _rounded(b * MAP_ONE)
+        squares[j] = _rounded(a * a * MAP_ONE) + _rounded(b * b * MAP_ONE)
+    for j in range(count):
+        selections[j] = np.int8(first[j] != 0) + np.int8(second[j] != 0)
+    return sums, squares, selections
 
 
 @kernel

@@ -16,9 +16,9 @@ from relab_engine.studies.map_sums import add_maps
 
 def compile_kernels(models: Iterable[Model]) -> None:
     subjects = np.arange(12)
-    labels, values = subjects % 2, np.random.default_rng(0).random((len(subjects), 15))
+    labels, values = subjects % 2, np.random.default_rng(0).random((len(subjects), 28))
     values[:, 0] += 9 * labels  # for the tests to find
-    rows, space = Rows.of(values), FeatureSpace(np.arange(15), list("abcdef"), [""] * 6)
+    rows, space = Rows.of(values), FeatureSpace(np.arange(28), list("abcdefgh"), [""] * 8)
     training = TrainingSet.of(Design(rows), subjects % 3, space=space)
     ours = [model for model in models if model.digest() is None]  # a user's may not take it
     for model, binary in product(ours, (False, True)):
@@ -31,4 +31,4 @@ def compile_kernels(models: Iterable[Model]) -> None:
     maps = training.design.combine(np.ones((1, len(rows))))
     agreement(maps, maps)
     space.by_node(maps)
-    add_maps(Part(), MapKey("", 0, "", "", ""), list(maps), [])
+    add_maps(Part(), MapKey("", 0, "", "", ""), [*maps, *maps], [])

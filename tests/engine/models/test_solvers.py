@@ -378,3 +378,19 @@ def test_logistic_ridge_chooses_as_if_it_solved_every_penalty(seed, n, p, with_s
         plain = MODELS["ridge"].fit(case, Targets.of(y, True))
     assert sketched.tuning.value == plain.tuning.value
     assert sketched.train_scores == pytest.approx(plain.train_scores, abs=1e-4)
+
+
+@given(st.integers(0, 10**6), st.integers(3, 90), st.integers(20, 130), st.integers(1, 11))
+def test_maps_and_moments_from_one_pass_are_those_of_the_centred_rows(seed, n, p, k):
+    rng = np.random.default_rng(seed)
+    x = (1000 + rng.normal(size=(2 * n, p))).astype(np.float32)
+    x[:, 3] = 0.1
+    some, coefficients = rng.permutation(2 * n)[:n], rng.normal(size=(k, n))
+    subjects, own = Design(Rows.of(x).some(some)), x[some].astype(float)
+    maps = subjects.combine(coefficients)
+    assert maps == pytest.approx(coefficients @ (own - own.mean(axis=0)), abs=1e-4)
+    assert subjects.scaling.mean == pytest.approx(own.mean(axis=0), rel=1e-6)
+    assert subjects.inverse_sd[3] == 0
+    assert 1 / np.delete(subjects.inverse_sd, 3) == pytest.approx(
+        np.delete(own, 3, 1).std(axis=0), rel=1e-4
+    )

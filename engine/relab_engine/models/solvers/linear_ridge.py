@@ -52,11 +52,9 @@ def held_out_errors(
     errors = np.zeros((len(centred), len(penalties)))
     fitted = (projected[:, :, None] * shrinkage[:, None, :]).reshape(rank, errors.size)
     for fold, rows in enumerate(inner.members):
-        vectors, observed = spectrum.vectors[rows], centred.T[rows]
-        residuals = observed[:, :, None] - (vectors @ fitted).reshape(len(rows), *errors.shape)
-        row, column = _lower_triangle(len(rows))
-        unpenalised = (np.eye(len(rows)) - inner.leverages(fold))[row, column, None]
-        _solve_in_step(unpenalised - (vectors[row] * vectors[column]) @ shrinkage, residuals)
+        in_sample = (spectrum.vectors[rows] @ fitted).reshape(len(rows), *errors.shape)
+        residuals = centred.T[rows, :, None] - in_sample
+        _solve_in_step(_small_blocks(spectrum, inner, [fold], shrinkage), residuals)
         if offsets is not None:
             residuals += offsets.T[rows, :, None]
         errors += np.einsum("itp,itp->tp", residuals, residuals)
@@ -67,6 +65,18 @@ def held_out_errors(
 def _lower_triangle(size: int) -> tuple[Ints, Ints]:
     row, column = np.tril_indices(size)
     return row, column
+
+
+def _small_blocks(
+    spectrum: Spectrum, inner: InnerSets, folds: list[int], shrinkage: Floats
+) -> Floats:
+    """Lower triangles of I - H_ff, for folds of one size: (n_entries, n_folds x n_penalties)."""
+    members = np.array([inner.members[fold] for fold in folds]).T
+    (row, column), vectors = _lower_triangle(len(members)), spectrum.vectors[members]
+    leverages = np.array([inner.leverages(fold)[row, column] for fold in folds]).T
+    pairs = (vectors[row] * vectors[column]).reshape(leverages.size, len(shrinkage))
+    blocks = ((row == column)[:, None] - leverages).reshape(-1, 1) - pairs @ shrinkage
+    return np.asarray(blocks.reshape(len(row), -1))
 
 
 class _LeftOut:
@@ -83,13 +93,8 @@ class _LeftOut:
         self._vectors = spectrum.vectors[self._order]
         for size in sorted({len(rows) for rows in inner.members}):
             folds = [fold for fold, rows in enumerate(inner.members) if len(rows) == size]
-            vectors = spectrum.vectors[np.array([inner.members[fold] for fold in folds])]
-            unpenalised = np.eye(size) - np.array([inner.leverages(fold) for fold in folds])
-            blocks = np.empty((len(few), len(folds), size, size))
-            for block, shrinkage in zip(blocks, self._shrinkage, strict=True):
-                rooted = vectors * np.sqrt(shrinkage)
-                np.subtract(unpenalised, rooted @ rooted.mT, out=block)
-            self._inverses.append(_inverted(blocks))
+            invert = _large_inverses if size > SMALL_FOLD else _small_inverses
+            self._inverses.append(invert(spectrum, inner, folds, self._shrinkage))
 
     def errors(self, projected: Floats, centred: Floats, offsets: Floats | None) -> Floats:
         n_few, n_subjects, errors = len(self._shrinkage), len(self._order), []
@@ -119,16 +124,27 @@ class _LeftOut:
                 by_fold[:] = by_fold @ inverses
 
 
-def _inverted(blocks: Floats) -> Floats:
-    """Positive definite ones, along the last two axes."""
-    if (size := blocks.shape[-1]) > SMALL_FOLD:
-        for same_penalty in blocks:  # in place, as they can be large
-            same_penalty[:] = np.linalg.inv(same_penalty)
-        return blocks
-    by_entry = blocks.reshape(-1, size, size).T
-    inverses = np.repeat(np.eye(size)[..., None], by_entry.shape[-1], axis=2)
-    _solve_in_step(np.ascontiguousarray(by_entry[_lower_triangle(size)]), inverses)
-    return np.ascontiguousarray(inverses.T).reshape(blocks.shape)
+def _small_inverses(
+    spectrum: Spectrum, inner: InnerSets, folds: list[int], shrinkage: Floats
+) -> Floats:
+    """Of I - H_ff, for folds of one size: (n_penalties, n_folds, size, size)."""
+    lower, size = _small_blocks(spectrum, inner, folds, shrinkage.T), len(inner.members[folds[0]])
+    inverses = np.repeat(np.eye(size)[..., None], lower.shape[1], axis=2)
+    _solve_in_step(lower, inverses)
+    return np.ascontiguousarray(inverses.reshape(size, size, len(folds), -1).T)
+
+
+def _large_inverses(
+    spectrum: Spectrum, inner: InnerSets, folds: list[int], shrinkage: Floats
+) -> Floats:
+    """The same, one penalty at a time to save memory."""
+    vectors = spectrum.vectors[np.array([inner.members[fold] for fold in folds])]
+    unpenalised = np.eye(vectors.shape[1]) - np.array([inner.leverages(fold) for fold in folds])
+    inverses = np.empty((len(shrinkage), *unpenalised.shape))
+    for inverse, own in zip(inverses, shrinkage, strict=True):
+        rooted = vectors * np.sqrt(own)
+        inverse[:] = np.linalg.inv(unpenalised - rooted @ rooted.mT)
+    return inverses
 
 
 def _squares_over(mix: Floats, residuals: Floats) -> Floats:

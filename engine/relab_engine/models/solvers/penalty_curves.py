@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from relab_engine.arrays import Floats
+from relab_engine.fitting.compiled import kernel
 
 _EXACT = 1e-7  # the largest share that is missed
 _EIGENVALUES_TRIED = 400
@@ -38,9 +39,17 @@ def curves_over(penalties: Floats, lowest: float, highest: float) -> Curves:
         few.append(penalties[np.abs(by_penalty).argmax()])
         by_penalty *= penalties - few[-1]
         by_eigenvalue *= (eigenvalues - poles[-1]) / (eigenvalues + few[-1])
-    mix = np.empty((len(penalties), len(few)))
+    chosen = np.array(few)
+    return Curves(chosen, _mix(penalties, chosen, np.array(poles)))
+
+
+@kernel
+def _mix(penalties: Floats, few: Floats, poles: Floats) -> Floats:
+    mix = np.ones((len(few), len(penalties)))
     for j, own in enumerate(few):
-        others, shifts = np.delete(few, j), np.array(poles)
-        ratios = (penalties[:, None] - others) / (penalties[:, None] + shifts)
-        mix[:, j] = np.prod(ratios * ((own + shifts) / (own - others)), axis=1)
-    return Curves(np.array(few), mix)
+        for k, pole in enumerate(poles):
+            other = few[k + (k >= j)]
+            scale = (own + pole) / (own - other)
+            for i, penalty in enumerate(penalties):
+                mix[j, i] *= (penalty - other) / (penalty + pole) * scale
+    return mix.T.copy()

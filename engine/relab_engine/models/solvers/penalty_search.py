@@ -19,17 +19,23 @@ _FEWEST_MORE = 4  # penalties to solve between two looks at the loss
 class PenaltySearch:
     """For one target's best penalty. Its paths are solved from outside, between two looks."""
 
-    def __init__(self, problem: Problem, grid: Floats, stops_early: bool) -> None:
+    def __init__(
+        self, problem: Problem, grid: Floats, stops_early: bool, known: int | None
+    ) -> None:
         features, targets, inner, logistic, ridge_ratio = self._problem = problem
         self._grid, self._stop = grid, _early_stop if stops_early else lambda losses: None
         kind = partial(ElasticPath, ridge_ratio=ridge_ratio) if ridge_ratio else LassoPath
-        self.paths = [kind(features, y, inner, s, logistic, grid) for s, y in enumerate(targets)]
+        sets = range(0 if known is None else len(targets) - 1, len(targets))
+        self.paths = [kind(features, targets[s], inner, s, logistic, grid) for s in sets]
         self.chosen, self.reached, self.is_over = 0, 0, False
         shape = targets.shape[1], features.count, len(inner.members)
         self._handover = lockstep_from(*shape, has_l2=ridge_ratio > 0)
-        self._want(1 + PATIENCE if stops_early else len(grid))
+        if known is None:
+            self._want(1 + PATIENCE if stops_early else len(grid))
+        else:
+            self._settle(known, len(grid))
 
-    def settle(self, chosen: int, reached: int) -> None:
+    def _settle(self, chosen: int, reached: int) -> None:
         """It leaves only the whole set to solve."""
         self.chosen, self.reached, self.paths = chosen, reached, self.paths[-1:]
         self.paths[0].wanted = chosen + 1
@@ -52,7 +58,7 @@ class PenaltySearch:
         if not self.is_over and whole.n_active > self._handover:
             try:
                 losses = lockstep_losses(self._problem, self._grid, self.paths, losses, self._stop)
-                self.settle(int(first_minimum(losses)), len(losses))
+                self._settle(int(first_minimum(losses)), len(losses))
                 return
             except np.linalg.LinAlgError:  # the exact paths go on instead
                 self._handover = np.inf

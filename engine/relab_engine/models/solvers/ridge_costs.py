@@ -2,6 +2,7 @@
 
 from relab_engine.fitting import Cost, Costs, Workload
 from relab_engine.fitting.costs import DOUBLE, FLOP, eigh_seconds
+from relab_engine.fitting.maps import stacked_gram_fits
 from relab_engine.models.solvers.routes import RidgeRoute, is_logistic_on_gram, is_wide, ridge_route
 from relab_engine.models.solvers.spectrum import gram_costs, spectrum_costs
 
@@ -63,5 +64,5 @@ def _on_spectrum(work: Workload, route: RidgeRoute) -> Cost:
         seconds += min(
             2 * work.product(k), 1.5 * FLOP * n * n * work.n_features + 6 * DOUBLE * k * n * n
         )
-        size += 150 * n * n * (n <= min(3000, work.n_features))
+        size += 150 * n * n * stacked_gram_fits(n, work.n_features)
     return Cost(seconds, size, reused=once)

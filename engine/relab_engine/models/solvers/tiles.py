@@ -26,13 +26,15 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+from relab_engine.fitting.compiled import arrays_among, prefetch
+from relab_engine.fitting.layout import LINE
+
 Shorts = NDArray[np.int16]
 
 ONE = 32767  # a unit vector's length, so that no product of two overflows 32 bits
 VECTORS, FEATURES = 6, 32  # in a tile
 PANEL_ROWS, PANEL_WIDTH = 192, 64  # shorts, which fit the first-level cache
 
-_LINE = 16  # lanes in a cache line
 _INT32, _INDEX = ir.IntType(32), cgutils.intp_t
 
 
@@ -62,11 +64,7 @@ class _Code:
         self._builder = builder
         self.lanes = 16 if "+avx512bw" in context.codegen().magic_tuple()[2] else 8
         self.register = ir.VectorType(_INT32, self.lanes)
-        self.arrays = [
-            context.make_array(kind)(context, builder, value)
-            for kind, value in zip(signature.args, arguments, strict=True)
-            if isinstance(kind, types.Array)
-        ]
+        self.arrays = arrays_among(context, builder, signature, arguments)
 
     def pointer(self, array: Any, lane: Any, kind: Any) -> Any:
         lanes = self._builder.bitcast(array.data, _INT32.as_pointer())
@@ -80,12 +78,6 @@ class _Code:
 
     def lane(self, array: Any, lane: Any) -> Any:
         return self._builder.load(self.pointer(array, lane, _INT32))
-
-    def prefetch(self, array: Any, lane: Any) -> None:
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT32, _INT32, _INT32])
-        call = cgutils.get_or_insert_function(self._builder.module, kind, "llvm.prefetch.p0")
-        where = self.pointer(array, lane, ir.IntType(8))
-        self._builder.call(call, [where, *map(_INT32, (0, 2, 1))])
 
     def spread(self, array: Any, lane: Any) -> Any:
         """One pair in every lane."""
@@ -126,7 +118,7 @@ def _multiply_tile(
         with cgutils.for_range(builder, n_pairs) as loop:
             row = builder.mul(loop.index, _INDEX(FEATURES))
             soon = builder.add(builder.add(ahead, builder.mul(loop.index, pace)), _INDEX(left))
-            code.prefetch(features, soon)
+            prefetch(builder, code.pointer(features, soon, _INT32))
             loaded = {e: code.load(features, builder.add(row, _INDEX(e))) for e in columns}
             for v in range(n_vectors):
                 pair = code.spread(
@@ -159,8 +151,8 @@ def _add_rows(context: Any, builder: Any, signature: Any, arguments: Any) -> Non
             for left in range(0, row_lanes, lanes)
         }
         with cgutils.for_range_slice(builder, first, end, _INDEX(2)) as (place, _):
-            code.prefetch(panel, builder.load(ahead))
-            builder.store(builder.add(builder.load(ahead), _INDEX(_LINE)), ahead)
+            prefetch(builder, code.pointer(panel, builder.load(ahead), _INT32))
+            builder.store(builder.add(builder.load(ahead), _INDEX(LINE)), ahead)
             pair = code.spread(weights, builder.lshr(place, _INDEX(1)))
             rows = [choice(builder.add(place, _INDEX(s))) for s in (0, 1)]
             starts = [builder.mul(row, _INDEX(row_lanes)) for row in rows]

@@ -50,7 +50,7 @@ def _round(
             shorts[i] = np.int32(np.rint(value))
             error += (np.rint(value) - value) * (np.rint(value) - value)
             squares[i] += value * value
-        largest_error = max(largest_error, error)
+        largest_error = max(largest_error, float(error))
         top, place = divmod(j, PANEL_ROWS)
         for panel in range(panels.shape[1]):
             for i in range(PANEL_WIDTH):
