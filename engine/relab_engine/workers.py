@@ -19,7 +19,7 @@ from functools import partial
 from itertools import islice
 from multiprocessing.reduction import DupFd
 from tempfile import TemporaryFile
-from typing import IO, Any
+from typing import IO, Any, Protocol, runtime_checkable
 
 from relab_engine.errors import Stopped
 
@@ -29,6 +29,14 @@ type Mapper[Item, Result] = Callable[[Iterable[Item]], Iterator[tuple[Item, Resu
 _ENVIRONMENT = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _ENVIRONMENT["LOKY_MAX_MEMORY_LEAK_SIZE"] = str(2**60)  # mapped edges would pass for a leak
 _function: Callable[[Any], Any] | Exception  # set in each worker
+
+
+@runtime_checkable
+class Paced(Protocol):
+    """A `Progress` that also wants to know, before each step, what share of the work is behind."""
+
+    def pace(self, share: float) -> None:
+        """Of the stage's work that was to do when it began. Its steps can differ much in length."""
 
 
 def no_progress(stage: str, done: int, total: int) -> None:

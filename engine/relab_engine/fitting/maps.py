@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import combinations
 
 import numpy as np
 
-from relab_engine.arrays import Floats, Floats32
+from relab_engine.arrays import Bools, Floats, Floats32
 from relab_engine.fitting.compiled import kernel
 from relab_engine.fitting.design import Design
 from relab_engine.fitting.rows import WIDE_BLOCK, Rows
@@ -86,14 +87,23 @@ class Agreement:
     products: Floats
 
     @property
+    def varies(self) -> tuple[Bools, Bools]:
+        """Whether each of the two is more than a constant."""
+        first, second = self._spreads
+        return first > 1e-9 * self.first_squares, second > 1e-9 * self.second_squares
+
+    @property
     def icc(self) -> Floats:
         """Fisher's ICC of the z-scored maps, which is their Pearson r."""
-        first = self.first_squares - self.first**2 / self.n_features
-        second = self.second_squares - self.second**2 / self.n_features
-        varies = (first > 1e-9 * self.first_squares) & (second > 1e-9 * self.second_squares)
+        spreads = np.where(np.logical_and(*self.varies), np.multiply(*self._spreads), np.nan)
         shared = self.products - self.first * self.second / self.n_features
-        icc: Floats = np.clip(shared / np.sqrt(np.where(varies, first * second, np.nan)), -1, 1)
+        icc: Floats = np.clip(shared / np.sqrt(spreads), -1, 1)
         return icc
+
+    @property
+    def _spreads(self) -> tuple[Floats, Floats]:
+        first = self.first_squares - self.first**2 / self.n_features
+        return first, self.second_squares - self.second**2 / self.n_features
 
     @property
     def icc_unscaled(self) -> Floats:
@@ -120,6 +130,16 @@ def agreement(first: Maps, second: Maps) -> Agreement:
             return Agreement(design.n_features, a @ sums[:n], b @ sums[n:], *squares, products)
     first, second = written_out(first), written_out(second)
     return Agreement(first.shape[1], *_sums(first, second))
+
+
+def all_iccs(maps: Sequence[Floats32]) -> Floats:
+    """Of each two sets of maps, row by row: (n_sets, n_sets, n_rows)."""
+    iccs = np.empty((len(maps), len(maps), len(maps[0])))
+    for i, j in combinations(range(len(maps)), 2):
+        sums = agreement(maps[i], maps[j])
+        iccs[i, j] = iccs[j, i] = sums.icc
+        iccs[i, i], iccs[j, j] = (np.where(varies, 1, np.nan) for varies in sums.varies)
+    return iccs
 
 
 def stacked_gram_fits(n_subjects: int, n_features: int) -> bool:

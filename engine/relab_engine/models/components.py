@@ -132,11 +132,14 @@ def _principal_components(training: TrainingSet) -> _Components:
     scores, rotations = np.zeros((len(inner.masks), count, len(features))), np.zeros((count, rank))
     whole = np.diag(np.vecdot(features.T, features.T))
     for set_, mask in enumerate(inner.masks if rank else ()):
-        # Its covariance is the half's, less the fold's and what its own covariates explain.
-        held_out, with_basis = features[mask == 0], (inner.basis.T * mask) @ features
-        effects = inner.inverses_with_mean[set_] @ with_basis if len(held_out) else 0 * with_basis
-        covariance = whole - np.r_[held_out, with_basis].T @ np.r_[held_out, effects]
-        values, vectors = leading_eigenpairs(covariance, count)
+        if len(held_out := features[mask == 0]):
+            # Its covariance is the half's, less the fold's and what its own covariates explain.
+            with_basis = (inner.basis.T * mask) @ features
+            effects = inner.inverses_with_mean[set_] @ with_basis
+            covariance = whole - np.r_[held_out, with_basis].T @ np.r_[held_out, effects]
+            values, vectors = leading_eigenpairs(covariance, count)
+        else:  # they are its components already
+            values, vectors = whole.diagonal()[::-1][:count], np.eye(rank)[::-1][:count]
         is_real = values > _EXHAUSTED * whole.max()
         rotations = vectors * np.where(is_real, values, np.inf)[:, None] ** -0.5
         scores[set_] = _centred(inner.residuals(rotations @ features.T, set_), mask)

@@ -18,7 +18,7 @@ from relab_engine.runs.parts import Tasks
 from relab_engine.studies.assessment import key_of
 from relab_engine.studies.study import AnyStudy
 from relab_engine.studies.warm_up import compile_kernels
-from relab_engine.workers import Mapper, Progress, pool
+from relab_engine.workers import Mapper, Paced, Progress, pool
 
 Task = tuple[Unit, ...]
 
@@ -29,7 +29,7 @@ _LOOSE_BYTES = 200e6  # of task files, before they are merged
 
 def plan_tasks(study: AnyStudy, done: set[Unit]) -> list[Task]:
     """Fixed blocks of units, less those that are done."""
-    seconds = cache(partial(unit_seconds, study))
+    seconds = _timer(study)
     blocks: list[list[Unit]] = [[]]
     filled = 0.0
     for unit in study.units():
@@ -39,8 +39,13 @@ def plan_tasks(study: AnyStudy, done: set[Unit]) -> list[Task]:
             blocks.append([])
             filled = 0
         blocks[-1].append(unit)
-        filled += seconds(typical(unit))
+        filled += seconds(unit)
     return [task for block in blocks if (task := tuple(u for u in block if u not in done))]
+
+
+def _timer(study: AnyStudy) -> Callable[[Unit], float]:
+    of_typical = cache(partial(unit_seconds, study))
+    return lambda unit: of_typical(typical(unit))
 
 
 class _Work(NamedTuple):
@@ -79,18 +84,23 @@ class WorkerPool:
     _map: Mapper[Any, Any]
     _tasks: Tasks
     _stops: EarlyStops
+    _seconds: Callable[[Unit], float]
 
     def run(self, todo: list[Task], total: int, progress: Progress) -> None:
         done = total - sum(map(len, todo))
         progress("Fitting", done, total)
         paths: list[Path] = []
-        loose = 0
+        loose, work = 0, sum(map(self._seconds, chain(*todo)))
+        behind = 0.0
         for (task, _), path in self._map(_Work(task, self._stops.ended(task)) for task in todo):
             paths.append(path)
             loose += path.stat().st_size
             if loose > max(_LOOSE_BYTES, 4 * paths[0].stat().st_size):
                 paths, loose = [self._tasks.compact(paths)], 0
             done += len(task)
+            behind += sum(map(self._seconds, task))
+            if isinstance(progress, Paced):
+                progress.pace(behind / work)
             progress("Fitting", done, total)
 
     def close(self, jobs: Iterable[Label], results: Part) -> Part:
@@ -117,4 +127,4 @@ def worker_pool(
         prepare()
         if workers > 1:
             compile_kernels(study.models.values())
-        yield WorkerPool(map_, tasks, EarlyStops(study, tasks))
+        yield WorkerPool(map_, tasks, EarlyStops(study, tasks), _timer(study))

@@ -4,7 +4,7 @@ import fcntl
 import json
 import socket
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,10 +22,17 @@ class Status:
     done: int = 0
     total: int = 0
     done_at_start: int = 0
+    share: float = 0.0  # of the work since then, where steps differ in length
     started: float = 0.0  # when the stage began
     updated: float = 0.0
     host: str = ""
     jobs: list[str] = field(default_factory=list)  # Slurm's
+
+    def at(self, stage: str, done: int, total: int, now: float) -> Status:
+        begun = self
+        if stage != self.stage:
+            begun = replace(self, stage=stage, started=now, done_at_start=done, share=0.0)
+        return replace(begun, done=done, total=total, updated=now)
 
     @property
     def rate(self) -> float | None:
@@ -35,6 +42,8 @@ class Status:
 
     @property
     def seconds_left(self) -> float | None:
+        if self.rate and self.share:
+            return (1 / self.share - 1) * (self.updated - self.started) * (self.done < self.total)
         return (self.total - self.done) / self.rate if self.rate else None
 
 

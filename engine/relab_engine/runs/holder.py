@@ -17,7 +17,7 @@ from relab_engine.runs.deletion import Deleted, noticing_deletion
 from relab_engine.runs.folder import RunFolder, Status
 from relab_engine.runs.heartbeat import Heartbeat
 from relab_engine.runs.interrupts import interruptible
-from relab_engine.workers import Progress
+from relab_engine.workers import Paced, Progress
 
 _BEAT = 0.3  # seconds
 _RETRY = 0.05  # seconds; a watcher's look at the lock takes it for an instant
@@ -81,15 +81,18 @@ class StatusWriter:
         self._written = 0.0
 
     def __call__(self, stage: str, done: int, total: int) -> None:
-        now, status = time.time(), self._status
-        if new_stage := stage != status.stage:
-            status = replace(status, stage=stage, started=now, done_at_start=done)
-        self._status = replace(status, done=done, total=total, updated=now)
+        now, new_stage = time.time(), stage != self._status.stage
+        self._status = self._status.at(stage, done, total, now)
         if new_stage or now - self._written > _BEAT:
             self._written = now
             self._check_exists()
             self._folder.write_status(self._status)
         self._progress(stage, done, total)
+
+    def pace(self, share: float) -> None:
+        self._status = replace(self._status, share=share)
+        if isinstance(self._progress, Paced):
+            self._progress.pace(share)
 
     def end(self, state: str, **more: object) -> None:
         self._check_exists()

@@ -45,9 +45,9 @@ def _norm(weights: Floats32) -> float:
 def _sums(
     first: Floats32, second: Floats32, first_scale: float, second_scale: float
 ) -> tuple[np.ndarray, ...]:
-    """Of the values, their squares and whether they are selected, each as narrow as it can be."""
+    """Of the values, of their squares, and of whether they are selected."""
     count = len(first)
-    sums, squares = np.empty(count, np.int32), np.empty(count, np.int64)
+    sums, squares = np.empty(count, np.int64), np.empty(count, np.int64)
     selections = np.empty(count, np.int8)
     for j in range(count):
         a, b = first[j] * first_scale, second[j] * second_scale

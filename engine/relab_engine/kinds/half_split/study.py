@@ -9,7 +9,7 @@ import numpy as np
 from relab_engine.data.dataset import Dataset
 from relab_engine.data.targets import Target
 from relab_engine.fitting import Model
-from relab_engine.fitting.maps import agreement, dice, written_out, written_together
+from relab_engine.fitting.maps import all_iccs, dice, written_out, written_together
 from relab_engine.kinds.half_split import representative
 from relab_engine.kinds.half_split.spec import HalfSplit
 from relab_engine.kinds.half_split.stored import CONSISTENCY, PairKey
@@ -151,14 +151,12 @@ def _record(part: Part, first: Evaluation, second: Evaluation, group: list[Targe
 
 def _add_consistency(part: Part, pairs: list[tuple[Evaluation, ...]], n_targets: int) -> None:
     """The ICC of each two models' maps, in the same half and in opposite halves."""
-    for (one, other), half in product(combinations_with_replacement(pairs, 2), (0, 1)):
-        for weights in (name for name in one[0].maps if name in other[0].maps):
-            maps, *others = (
-                written_out(each.maps[weights])[:n_targets]
-                for each in (one[half], other[half], other[1 - half])
-            )
-            scopes = np.transpose([agreement(maps, other_maps).icc for other_maps in others])
-            for label, iccs in zip(one[0].labels, scopes, strict=False):
+    for weights in dict.fromkeys(name for first, _ in pairs for name in first.maps):
+        mapped = [pair for pair in pairs if weights in pair[0].maps]
+        maps = [written_out(half.maps[weights])[:n_targets] for pair in mapped for half in pair]
+        iccs = all_iccs(maps).reshape(len(mapped), 2, len(mapped), 2, n_targets)
+        for (i, (one, _)), (j, (other, _)) in combinations_with_replacement(enumerate(mapped), 2):
+            for (row, label), half in product(enumerate(one.labels[:n_targets]), (0, 1)):
                 key = _map_key(label, weights)
-                pair = PairKey(*key[:3], weights, key.model, other[0].labels[0]["model"])
-                part.add_mean(CONSISTENCY, pair, iccs)
+                pair = PairKey(*key[:3], weights, key.model, other.labels[0]["model"])
+                part.add_mean(CONSISTENCY, pair, iccs[i, half, j, [half, 1 - half], row])

@@ -20,7 +20,7 @@ def leading_eigenpairs(symmetric: Floats, count: int) -> tuple[Floats, Floats]:
     size, scale = len(symmetric), symmetric.trace() or 1.0
     if size > count + 1:
         reflectors, diagonal, beside, factors, _ = lapack.dsytrd(
-            symmetric.T / scale, lower=True, lwork=32 * size, overwrite_a=True
+            symmetric.T / scale, lower=True, lwork=12 * size, overwrite_a=True
         )
         values = _largest_eigenvalues(diagonal, beside**2, count + 1)
         if -np.diff(values).max() > _DISTINCT * values[0]:
@@ -53,20 +53,26 @@ def _largest_eigenvalues(diagonal: Floats, squares: Floats, count: int) -> Float
 @kernel
 def _eigenvectors(diagonal: Floats, beside: Floats, values: Floats) -> Floats:
     """Pivots of T - value I from the top and from the bottom, joined where they nearly vanish."""
-    size = len(diagonal)
-    vectors, down, up = np.empty((size, len(values))), np.empty(size), np.empty(size)
+    size, count = len(diagonal), len(values)
+    vectors, down, up = np.empty((size, count)), np.empty((size, count)), np.empty((size, count))
+    for k in range(count):
+        down[0, k], up[-1, k] = (
+            _nonzero(diagonal[0] - values[k]),
+            _nonzero(diagonal[-1] - values[k]),
+        )
+    for i in range(1, size):
+        j = size - 1 - i
+        for k in range(count):
+            down[i, k] = _nonzero(diagonal[i] - values[k] - beside[i - 1] ** 2 / down[i - 1, k])
+        for k in range(count):
+            up[j, k] = _nonzero(diagonal[j] - values[k] - beside[j] ** 2 / up[j + 1, k])
     for k, value in enumerate(values):
-        down[0], up[-1] = _nonzero(diagonal[0] - value), _nonzero(diagonal[-1] - value)
-        for i in range(1, size):
-            down[i] = _nonzero(diagonal[i] - value - beside[i - 1] ** 2 / down[i - 1])
-            j = size - 1 - i
-            up[j] = _nonzero(diagonal[j] - value - beside[j] ** 2 / up[j + 1])
-        twist = np.argmin(np.abs(down + up - diagonal + value))
+        twist = np.argmin(np.abs(down[:, k] + up[:, k] - diagonal + value))
         vectors[twist, k] = 1
         for i in range(twist - 1, -1, -1):
-            vectors[i, k] = -beside[i] * vectors[i + 1, k] / down[i]
+            vectors[i, k] = -beside[i] / down[i, k] * vectors[i + 1, k]
         for i in range(twist + 1, size):
-            vectors[i, k] = -beside[i - 1] * vectors[i - 1, k] / up[i]
+            vectors[i, k] = -beside[i - 1] / up[i, k] * vectors[i - 1, k]
     return vectors
 
 
