@@ -137,6 +137,18 @@ def further_split(folder):
     return (many - few) / 400
 
 
+def peer_split(study, matrix, repeat):
+    """CPU seconds for himalaya's half of a split: it picks the rows, fits and predicts the rest."""
+    (train, test, folds, *_), _ = study.splitter.halves(400, repeat)
+    targets = np.random.default_rng(repeat).normal(size=(8, len(train)))
+
+    def predicted():
+        x = matrix[train]
+        return peer.himalaya_ridge(x, targets, folds) @ (matrix[test] - x.mean(axis=0)).T
+
+    return timed(predicted)[0]
+
+
 def large_ridge_work():
     """Halves of 2,000 x 4,950. relab's side is a whole split, with its maps and metrics."""
     design = {"sample_sizes": [4000], "chance": False, "permutations": 0, "confounds": []}
@@ -197,9 +209,9 @@ def main():
             peer_total += theirs * IN_FIGURE_2.get(name, 0)
             if name == "ridge" and "further split" in options.only:
                 ours = further_split(cohort())
-                print(
-                    f"{'  in --batch':16}{theirs:8.2f}{ours:9.3f}{theirs / ours:6.1f}x", flush=True
-                )
+                whole = np.mean([peer_split(planned.study, values, n + 1) for n in range(10)])
+                ratios = f"{whole / ours:6.1f}x  {theirs / ours:.1f}x of its fit alone"
+                print(f"{'  in --batch':16}{whole:8.2f}{ours:9.3f}{ratios}", flush=True)
     if options.figure2:
         del values, matrix
         measured = batch(figure_2, name="figure2")
