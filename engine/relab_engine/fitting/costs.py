@@ -33,6 +33,7 @@ class Workload(NamedTuple):
     writes_maps: bool
     has_gram: bool  # the cohort's
     shuffled: float = 0  # the share of the targets that are, and so hold no signal
+    n_removed: int = 0  # columns of confounds, which each inner fold removes from the features
 
     @property
     def rank(self) -> int:

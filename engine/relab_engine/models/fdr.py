@@ -90,10 +90,9 @@ def _within(strata: Ints, training: TrainingSet, target: Floats, chosen: Bools) 
         # Resampling stands in for permuting, and errs on the safe side by drawing an extreme value
         # twice. Resampling the edge instead errs less, if its tails are the lighter.
         if kurtosis > _HEAVY_TAILED:
-            doubtful = 2 * tails > ALPHA / len(chosen)
-            for i in np.flatnonzero(doubtful & (_kurtosis(edges) < kurtosis)):
-                (tail,) = Resampling(edges[i], strata).tail(target[None], products[[i]])
-                tails[i] = min(tails[i], tail)
+            own = (2 * tails > ALPHA / len(chosen)) & (_kurtosis(edges) < kurtosis)
+            of_edges, weights = Resampling(edges[own], strata), np.tile(target, (own.sum(), 1))
+            tails[own] = np.minimum(tails[own], of_edges.tail(weights, products[own]))
         p.append(2 * tails)
     return np.concatenate(p)
 

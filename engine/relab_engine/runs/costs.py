@@ -1,9 +1,12 @@
 """The seconds and bytes that a study's units take, from what their models state."""
 
-from relab_engine.fitting import Cost, Costs, Workload
+from relab_engine.fitting import Cost, Costs, Model, Workload
 from relab_engine.fitting.costs import READ
+from relab_engine.fitting.rows import WIDE_BLOCK
 from relab_engine.part import Unit
 from relab_engine.studies.study import AnyStudy, Load
+
+_FREED = 0.8
 
 
 def typical(unit: Unit) -> Unit:
@@ -62,10 +65,12 @@ def _cost(study: AnyStudy, unit: Unit, load: Load) -> Cost:
     if study.experiment.split_by == "site":  # inner folds keep sites whole too
         n_sites = study.splitter.groups.max() + 1
         n_folds = min(n_folds, max(3, round(n_sites * n / len(study.cohort.subjects))))
-    how = load.first.binary, load.writes_maps, has_gram, load.shuffled
+    columns = sum(max(1, len(confound.levels) - 1) for confound in load.first.confounds)
+    removed = columns * preparation.confounds_from_features
+    how = load.first.binary, load.writes_maps, has_gram, load.shuffled, removed
     work = Workload(n, load.n_test, p, k, n_folds, *how)
 
-    steps: Costs = {"blocks": Cost(0, 8 * n * (4096 + 20 * k))}
+    steps: Costs = {"blocks": Cost(0, 8 * n * (min(p, WIDE_BLOCK) + 20 * k))}
     if preparation.confounds_from_features:
         steps["removal"] = Cost(work.product(20) * (1 if has_gram else 3), 100 * p)
     if load.copies_features:
@@ -86,4 +91,7 @@ def _cost(study: AnyStudy, unit: Unit, load: Load) -> Cost:
             steps[name] = Cost(
                 scoring + work.read + work.product(2 * k) + k * (1.6e-4 + 6e-9 * p), 16 * p * k
             )
-    return Cost(*map(sum, zip(*steps.values(), strict=True)))
+    # Models work one after the other, and each frees most of what it worked in.
+    own = sorted(cost.bytes for step, cost in steps.items() if isinstance(step, Model))
+    total = Cost(*map(sum, zip(*steps.values(), strict=True)))
+    return total._replace(bytes=total.bytes - _FREED * sum(own[:-1]))

@@ -23,7 +23,7 @@ from relab_engine.runs.costs import (
 from relab_engine.studies.null_distributions import FEWEST_TO_STOP
 from relab_engine.studies.study import AnyStudy
 
-_START_UP, _POOL_START_UP, _CHART = 2.5, 1.5, 0.25  # seconds
+_START_UP, _POOL_START_UP, _CHART = 1.9, 2.2, 0.17  # seconds
 _PROCESS = 260e6  # bytes, with the libraries loaded
 _LOADED_LATER = 150e6  # bytes of address space: compiled kernels, plotting and threads
 _THREAD = 50e6  # bytes of address space: a stack, and a buffer for BLAS

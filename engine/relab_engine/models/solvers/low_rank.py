@@ -39,8 +39,8 @@ class LowRankSystem:
         # The intercept is one more component, which has no penalty.
         self._columns, self._weights = np.c_[np.ones(len(components)), components], weights
         penalties = np.diag(np.r_[0.0, np.ones(components.shape[1])])
-        rooted = (self._columns * np.sqrt(own)[:, None] for own in weights)
-        self._inverses = np.linalg.inv(np.array([own.T @ own for own in rooted]) + penalties)
+        products = [(self._columns.T * own) @ self._columns for own in weights]
+        self._inverses = np.linalg.inv(products + penalties)
 
     def solve(self, sides: Floats, totals: Floats | float = 0) -> tuple[Floats, Floats]:
         """x (n_sets, n_subjects), whose rows add up to `totals`, and the intercepts (n_sets, 1)."""

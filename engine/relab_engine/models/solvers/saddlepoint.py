@@ -23,32 +23,25 @@ _NEAR_THE_MEAN = 0.5  # SDs, within which the formula is unstable and the tail i
 class Resampling:
     """Draws with replacement within strata, whose means count as normal noise.
 
-    values, strata: (n_units,)
+    values: (n_units,), or a row of them for each sum
+    strata: (n_units,)
     """
 
     def __init__(self, values: Floats, strata: Ints) -> None:
-        self._strata, self._scale = strata, np.sqrt(np.mean(values**2)) or 1.0
-        means = (np.bincount(strata, values) / np.bincount(strata))[strata]
-        values, self._between_strata = values - means, means.var()
-        # Even steps in u / (1 + |u|) reach far, and are fine where K_i bends.
-        places = np.arange(-_STEPS, _STEPS + 1) / (_STEPS + 1)
-        arguments = places / (1 - np.abs(places))
-        self._tables = np.empty((strata.max() + 1, len(arguments), 4))
-        for stratum, table in enumerate(self._tables):
-            drawn = values[strata == stratum] / self._scale
-            exponents = np.outer(arguments, drawn)
-            largest = exponents.max(axis=1)
-            tilted = np.exp(exponents - largest[:, None])
-            total = tilted.sum(axis=1)
-            mean = tilted @ drawn / total
-            variance = np.maximum(tilted @ drawn**2 / total - mean**2, 0)
-            table[:] = np.c_[arguments, largest + np.log(total / len(drawn)), mean, variance]
+        values, self._strata = np.atleast_2d(values), strata
+        sizes, order = np.bincount(strata), np.argsort(strata, kind="stable")
+        self._ends = np.r_[0, np.cumsum(sizes)]
+        scales = np.sqrt(np.mean(values**2, axis=1))
+        self._scales = np.where(scales > 0, scales, 1)
+        values = values[:, order] / self._scales[:, None]
+        means = np.repeat(np.add.reduceat(values, self._ends[:-1], axis=1) / sizes, sizes, axis=1)
+        self._drawn, self._between_strata = np.ascontiguousarray(values - means), means.var(axis=1)
 
     def tail(self, weights: Floats, observed: Floats) -> Floats:
         """P(S >= observed). weights: (n_sums, n_units); `observed` and the result: (n_sums,)"""
-        variance = self._between_strata * np.vecdot(weights, weights) / self._scale**2
-        weights, observed = np.ascontiguousarray(weights), observed / self._scale
-        a, b = _saddlepoints(weights, observed, variance, self._strata, self._tables)
+        variance = self._between_strata * np.vecdot(weights, weights)
+        sums = np.array(weights, order="C"), observed / self._scales, variance
+        a, b = _saddlepoints(*sums, self._strata, self._drawn, self._ends)
         far = a > _NEAR_THE_MEAN
         a, b, p = a[far], np.maximum(b[far], 1e-300), np.full(len(a), 0.5)
         # At the end of the sum's range the formula overshoots, and Chernoff's bound takes over.
@@ -58,11 +51,19 @@ class Resampling:
 
 @kernel
 def _saddlepoints(
-    weights: Floats, observed: Floats, normal_variance: Floats, strata: Ints, tables: Floats
+    weights: Floats,
+    observed: Floats,
+    normal_variance: Floats,
+    strata: Ints,
+    drawn: Floats,
+    ends: Ints,
 ) -> tuple[Floats, Floats]:
-    """a and b for each sum, by Newton's method within a bracket. `tables` holds u, K, K', K''."""
+    """a and b for each sum, by Newton's method within a bracket. `drawn` is sorted by stratum."""
     a, b = np.zeros(len(weights)), np.zeros(len(weights))
+    tables = np.empty((len(ends) - 1, 2 * _STEPS + 1, 4))  # u, K, K' and K'', once they are needed
     for row in range(len(weights)):
+        if row < len(drawn):
+            tables[:, :, 0], values = np.nan, drawn[row]
         t, low, high = 0.0, 0.0, np.inf
         for _ in range(_MAX_STEPS):
             curvature = normal_variance[row]
@@ -71,7 +72,11 @@ def _saddlepoints(
                 w = weights[row, unit]
                 u = t * w
                 place = min(max(round(u / (1 + abs(u)) * (_STEPS + 1)), -_STEPS), _STEPS)
-                at, k, first, second = tables[strata[unit], place + _STEPS]
+                stratum, entry = strata[unit], place + _STEPS
+                if np.isnan(tables[stratum, entry, 0]):
+                    own = values[ends[stratum] : ends[stratum + 1]]
+                    _tabulate(own, place, tables[stratum, entry])
+                at, k, first, second = tables[stratum, entry]
                 if abs(place) == _STEPS:
                     second = 0.0  # beyond the table, K_i is a line
                 value += k + (u - at) * (first + (u - at) * second / 2)
@@ -90,3 +95,17 @@ def _saddlepoints(
             if not low < t < high:
                 t = (low + high) / 2
     return a, b
+
+
+@kernel
+def _tabulate(values: Floats, place: int, entry: Floats) -> None:
+    # Even steps in u / (1 + |u|) reach far, and are fine where K_i bends.
+    u = place / (_STEPS + 1 - abs(place))
+    largest, total, first, second = u * (values.max() if u > 0 else values.min()), 0.0, 0.0, 0.0
+    for value in values:
+        tilted = np.exp(u * value - largest)
+        total += tilted
+        first += tilted * value
+        second += tilted * value * value
+    entry[0], entry[1] = u, largest + np.log(total / len(values))
+    entry[2], entry[3] = first / total, max(second / total - (first / total) ** 2, 0)
