@@ -21,10 +21,10 @@ from relab_engine import load_spec
 from relab_engine.pipeline import plan
 from tests.engine.data.test_real_files import STACK, TABLE
 
-SHAPES = {"small": (260, 30, 11, 5), "large": (2600, 160, 11, 14)}
+SHAPES = {"small": (330, 22, 21, 4), "large": (1700, 200, 21, 9)}
 NO_TESTS = {"permutations": 0}
 STUDIES = {
-    "sites": {"repeats": 10},
+    "sites": {"repeats": 10, "permutations": 39},
     "by_site": {"split_by": "site", "repeats": 10, "harmonize": "none"} | NO_TESTS,
     "combat": {"harmonize": "combat", "repeats": 5} | NO_TESTS,
     "models": {"models": ["elastic_net", "pls", "pcr", "cpm", "cpm_bagged"], "repeats": 2}

@@ -95,7 +95,7 @@ class PLS(_ComponentModel):
     def costs(self, work: Workload) -> Costs:
         n, sets = work.n_train, work.n_folds + 1
         each = min(MOST_COMPONENTS, work.rank) * (1e-4 + sets * n * (10 * FLOP * work.rank + 5e-8))
-        return spectrum_costs(work) | {self: Cost(work.n_targets * each, 400 * sets * n)}
+        return spectrum_costs(work) | {self: Cost(work.n_targets * each, _bytes(work))}
 
 
 class PCR(_ComponentModel):
@@ -114,8 +114,12 @@ class PCR(_ComponentModel):
             4e-4 + 0.35 * eigh_seconds(rank) + n * rank * (1e-8 + 3 * FLOP * rank)
         )
         return spectrum_costs(work) | {
-            self: Cost(decomposing + 3e-4 * work.n_targets, 400 * sets * n)
+            self: Cost(decomposing + 3e-4 * work.n_targets, _bytes(work))
         }
+
+
+def _bytes(work: Workload) -> float:
+    return work.n_train * (800 * (work.n_folds + 1) + 60 * work.rank)
 
 
 def _principal_scores(design: Design) -> Floats:

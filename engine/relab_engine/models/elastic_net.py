@@ -25,3 +25,6 @@ class ElasticNet(Lasso):
 
     def _path_seconds(self, work: Workload) -> float:
         return 0.026 + 3 * super()._path_seconds(work)
+
+    def _working_bytes(self, work: Workload) -> float:
+        return 1e8 + 75 * work.n_train * min(work.n_features, 10 * work.n_train)

@@ -93,8 +93,11 @@ class Lasso(Model):
         usual = work.n_targets * max(sets, 2) * self._path_seconds(work)
         most = usual * (work.shuffled * _ON_NOISE + (1 - work.shuffled) * _ON_STRONG_SIGNAL)
         in_step = min(max(sets, _VALUES_AT_ONCE / p), sets * work.n_targets)
-        size = in_step * (16 * p + 1600 * n) + 30 * n * min(p, 5 * n) + 16 * work.rank**2
+        size = in_step * (16 * p + 1600 * n) + self._working_bytes(work) + 16 * work.rank**2
         return packing_costs(work) | {self: Cost(most, size, spared=most - usual * _ON_NOISE)}
+
+    def _working_bytes(self, work: Workload) -> float:
+        return 30 * work.n_train * min(work.n_features, 5 * work.n_train)
 
     def _path_seconds(self, work: Workload) -> float:
         n, p = work.n_train, work.n_features

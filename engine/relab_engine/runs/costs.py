@@ -70,7 +70,10 @@ def _cost(study: AnyStudy, unit: Unit, load: Load) -> Cost:
     how = load.first.binary, load.writes_maps, has_gram, load.shuffled, removed
     work = Workload(n, load.n_test, p, k, n_folds, *how)
 
-    steps: Costs = {"blocks": Cost(0, 8 * n * (min(p, WIDE_BLOCK) + 20 * k))}
+    width = min(p, WIDE_BLOCK // 8 if has_gram else WIDE_BLOCK)
+    steps: Costs = {"blocks": Cost(0, 8 * n * (width + 20 * k))}
+    if study.experiment.second_cohort:  # it holds a pair of training sets in each
+        steps["second pair"] = Cost(0, 48 * n * work.rank)
     if preparation.confounds_from_features:
         steps["removal"] = Cost(work.product(20) * (1 if has_gram else 3), 100 * p)
     if load.copies_features:
@@ -82,7 +85,7 @@ def _cost(study: AnyStudy, unit: Unit, load: Load) -> Cost:
         steps["fold maps"] = Cost(0, 70 * k * p)
     if preparation.harmonize:
         values = (n + load.n_test) * p
-        steps["copy"] = Cost(12 * READ * values, 4 * values * min(load.times, 2))
+        steps["copy"] = Cost(12 * READ * values, 6 * values * min(load.times, 2))
     for name, model in load.models.items():
         steps |= model.costs(work)
         scoring = 1e-3 + k * (1e-5 + 1e-7 * (n + load.n_test))

@@ -24,7 +24,8 @@ from relab_engine.studies.null_distributions import FEWEST_TO_STOP
 from relab_engine.studies.study import AnyStudy
 
 _START_UP, _POOL_START_UP, _CHART = 1.9, 2.2, 0.17  # seconds
-_PROCESS = 260e6  # bytes, with the libraries loaded
+_PROCESS, _WORKER = 300e6, 220e6  # bytes, with the libraries loaded
+_READING, _KEPT_FOR_REUSE = 200e6, 130e6  # bytes at most
 _LOADED_LATER = 150e6  # bytes of address space: compiled kernels, plotting and threads
 _THREAD = 50e6  # bytes of address space: a stack, and a buffer for BLAS
 _WORTH_A_POOL = 3  # seconds of work
@@ -67,12 +68,12 @@ def estimate(
     for name, features in study.cohort.features.items():
         values, with_gram = n_subjects * len(features.space), name in study.with_gram
         shared += 4 * values + 8 * n_subjects**2 * with_gram
-        preparing += 7e-9 * values + 2.4 * FLOP * n_subjects * values * with_gram / cores
+        preparing += 2e-8 * values + 2.4 * FLOP * n_subjects * values * with_gram / cores
     sums = sum(sums_bytes(study, unit) for unit in units)
     shared += 3 * sums
-    each = _PROCESS + max(unit_bytes(study, unit) + 2 * sums_bytes(study, unit) for unit in units)
-
-    needed = shared + each - _PROCESS
+    working = max(unit_bytes(study, unit) + 2 * sums_bytes(study, unit) for unit in units)
+    working += min(0.3 * working, _KEPT_FOR_REUSE)
+    each, needed = _WORKER + working, shared + max(working, min(10 * values, _READING))
     spare_room = room - (needed - _PROCESS + _LOADED_LATER)
     if not insisted:
         _check_fit(needed, memory_limit, spare_room)

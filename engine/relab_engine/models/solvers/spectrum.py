@@ -160,7 +160,7 @@ def gram_costs(work: Workload, zscore_subjects: bool = False) -> Costs:
     if not work.has_gram:
         seconds += 2 * work.read + 1.3 * FLOP * rank * n * p
         testing = work.product(min(work.n_targets, work.n_test))
-    size = 16 * n * (2 * n + work.n_test)
+    size = 8 * n * (2 * n + work.n_test) * (1 + work.is_half)
     return {(GramMatrix, zscore_subjects): Cost(seconds + testing, size, reused=seconds)}
 
 
