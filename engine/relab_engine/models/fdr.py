@@ -91,7 +91,7 @@ def _within(strata: Ints, training: TrainingSet, target: Floats, chosen: Bools) 
         # twice. Resampling the edge instead errs less, if its tails are the lighter.
         if kurtosis > _HEAVY_TAILED:
             own = (2 * tails > ALPHA / len(chosen)) & (_kurtosis(edges) < kurtosis)
-            of_edges, weights = Resampling(edges[own], strata), np.tile(target, (own.sum(), 1))
+            of_edges, weights = Resampling(edges[own], strata), np.tile(target, (int(own.sum()), 1))
             tails[own] = np.minimum(tails[own], of_edges.tail(weights, products[own]))
         p.append(2 * tails)
     return np.concatenate(p)

@@ -25,7 +25,9 @@ class UnitRows:
         self.panels = aligned_zeros(*shape, PANEL_ROWS, PANEL_WIDTH // 2).view(np.int16)
         squares = np.zeros(n_subjects, np.float32)
         self.error = _round(rows, places, scales, self.panels, squares)
-        self._longest = ONE * _ROOM / max(_ROOM, np.sqrt(squares.max()) / ONE)
+        # Weights are rounded at this length, so that no subject's sum overflows.
+        room = _ROOM * ONE**2 / max(float(np.sqrt(squares.max())), 1) - np.sqrt(self.count) / 2
+        self._longest = float(np.clip(room, 1, ONE))
 
     def sums(self, weights: Floats | Floats32) -> Floats:
         """weights @ rows to about three digits. Weights of 0 take no time."""
