@@ -1,6 +1,6 @@
 """Large halves on one core, beside release 0.1.0. A ratio counts only if both agree.
 
-python -m benchmarks.released [NAME ...]
+python -m benchmarks.released [NAME ... | report]
 
 It needs a clone with its history. Each side runs one split through the documented API.
 """
@@ -10,6 +10,7 @@ import os
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -51,13 +52,37 @@ def released_paths(scratch):
         subprocess.run(["tar", "-x", "-C", scratch], input=archive, check=True)
         install = [sys.executable, "-m", "pip", "install", "-q", "--target", folder / "needs"]
         subprocess.run([*install, *_ITS_OWN_NEEDS], check=True)
-    return os.pathsep.join(str(folder / part) for part in ("engine", "needs"))
+    return os.pathsep.join(str(folder / part) for part in ("", "engine", "needs"))
 
 
 def in_a_process(path, imports="", whole_path=False):
     command = [sys.executable, "-P", __file__, "--one", path, "whole" * whole_path]
     environment = os.environ | {"PYTHONPATH": imports, "OPENBLAS_NUM_THREADS": "1"}
     return json.loads(subprocess.check_output(command, env=environment))
+
+
+def report():
+    """`--report` of forty targets on two workers, each side from a run of its own."""
+    from benchmarks.common import SCRATCH, cohort, spec
+    from benchmarks.studies import STUDIES
+
+    (shape, _, experiment), seconds = STUDIES["forty_targets"], []
+    path = spec(cohort(*shape), "report", **experiment)
+    for imports in ("", released_paths(SCRATCH)):
+        environment = os.environ | {"PYTHONPATH": imports}
+        relab = partial(subprocess.run, env=environment, check=True, capture_output=True)
+        with TemporaryDirectory(dir=SCRATCH) as scratch:
+            command, run, out = (
+                [sys.executable, "-P", "-m", "relab_tui"],
+                f"{scratch}/run",
+                Path(scratch, "out"),
+            )
+            relab([*command, "--batch", path, "--output", run])
+            start = time.perf_counter()
+            relab([*command, "--report", run, "--output", out])
+            seconds.append(time.perf_counter() - start)
+            print(f"{seconds[-1]:.0f} s for {len(list(out.rglob('*.png')))} figures", flush=True)
+    print(f"report: {seconds[1] / seconds[0]:.1f}x")
 
 
 def main():
@@ -90,5 +115,7 @@ def main():
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--one"]:
         print(json.dumps(one_split(Path(sys.argv[2]), sys.argv[3])))
+    elif sys.argv[1:] == ["report"]:
+        report()
     else:
         main()

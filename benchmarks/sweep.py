@@ -84,14 +84,15 @@ def through_api(path, folder):
 
 def through_app(path, folder):
     app = Terminal(path, "--output", folder, "--workers", "2")
-    app.until("Experiment")
+    app.until(" subjects")
     os.write(app.fd, b"2")
     ready = app.until("Ready") - app.started
     app.press("l", "Launch into")
     start = time.perf_counter()
     os.write(app.fd, b"\r")
-    took = app.until("has finished", 900) - start
-    shown = app.press("\r", "[Summary]") / 1000
+    took = app.until("Press Enter for its results", 900) - start
+    app.rest(1)
+    shown = app.press("\r", "AGE_AT_SCAN" if "abide" in path.name else SCORES[1]) / 1000
     app.process.kill()
     return f"app: ready {ready:.1f} s, run {took:.1f} s, results {shown:.1f} s"
 
