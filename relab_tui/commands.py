@@ -13,6 +13,7 @@ from relab_engine.runs.deletion import noticing_deletion
 from relab_engine.runs.folder import RunFolder
 from relab_engine.spec import Spec
 from relab_engine.workers import usable_cores
+from relab_tui.history import remember
 from relab_tui.progress import stderr_progress
 from relab_tui.text import aligned, cost, cost_of_tests, target_costs
 
@@ -29,6 +30,8 @@ def batch(path: Path, output: Path | None, workers: int | None, local: bool) -> 
     from relab_engine import pipeline
     from relab_engine.reports.audit import audit_lines
 
+    if folder := output or spec.output:
+        remember(Path(folder).resolve())  # so that an open app lists it
     with stderr_progress() as progress:
         run = pipeline.run(spec, output, workers, progress)
     status = run.folder.status()

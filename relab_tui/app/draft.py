@@ -9,19 +9,14 @@ from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
-from platformdirs import user_state_path
-
 from relab_engine.errors import InputError
-from relab_engine.files import private_folder, write_text
+from relab_engine.files import write_text
 from relab_engine.kinds import DEFAULT_KIND, known_kinds
 from relab_engine.parsing import SpecError, data_spec, parse_spec, read_toml, save_toml
 from relab_engine.spec import Spec
 from relab_engine.spec.keys import keys_of
 from relab_engine.spec.whole import Key, anchor
-
-
-def state_folder() -> Path:
-    return private_folder(user_state_path("relab"))
+from relab_tui.history import state_folder
 
 
 class Draft:

@@ -8,10 +8,17 @@ import tomli
 from pydantic import TypeAdapter, ValidationError
 
 from relab_engine.kinds import known_kinds
-from relab_engine.parsing import sections
+from relab_engine.parsing import DATA_TABLES, sections
 from relab_engine.spec.keys import KeyInfo, keys_of, toml_value
 from relab_engine.spec.whole import Key
 from relab_tui.app.draft import Draft
+
+# Of the experiment's keys, the form folds these away while they have their defaults.
+_RARE = (
+    "allow_extreme", "chance", "confounds_from", "ids_coincide", "inner_folds", "l1_ratio",
+    "nbs_permutations", "nbs_threshold", "protocol", "rename", "retest_where", "standardize",
+    "test_share", "trim_outliers", "weight_icc",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -19,6 +26,13 @@ class Field:
     key: Key
     info: KeyInfo | None = None  # None for a heading or an unknown key
     is_heading: bool = False
+
+    @property
+    def is_rare(self) -> bool:
+        """So are all keys of the tables beside the data, the experiment and its estimators."""
+        if self.key[:1] == ("experiment",):
+            return self.key[-1] in _RARE
+        return not self.key or self.key[0] not in (*DATA_TABLES, "estimators")
 
     def choices(self, draft: Draft) -> dict[Any, str]:
         """Every allowed value with its help, if they can be listed."""
@@ -43,7 +57,10 @@ class Field:
             return None
         items = [_toml(item, item.strip()) for item in text.split(",") if item.strip()]
         texts = [str(item) for item in items]
-        readings = [_toml(text), _toml(f"{{{text}}}"), items, texts, text.strip()]
+        tables = (
+            _bare_tables(text) if self.info.default == {} or self.info.name == "missing" else []
+        )
+        readings = [_toml(text), _toml(f"{{{text}}}"), *tables, items, texts, text.strip()]
         if self.info.is_list:
             readings[0] = readings[0] if isinstance(readings[0], list | dict) else None
         adapter: TypeAdapter[Any] = TypeAdapter(self.info.annotation, config={"strict": True})
@@ -93,6 +110,22 @@ def fields(draft: Draft, of_data: bool) -> Iterator[Field]:
         names = {info.name for info in known} | (set() if heading else set(classes))
         if isinstance(present, dict):
             yield from (Field((*heading, name)) for name in present if name not in names)
+
+
+def _bare_tables(text: str) -> list[dict[str, Any]]:
+    """Readings of "visit = baseline, site = NYU, UCLA": with lists, and with single values."""
+    from relab_engine.data.tables.rules import clauses
+
+    table: dict[str, list[Any]] = {}
+    for part in clauses(text):
+        name, is_new, value = (each.strip() for each in part.partition("="))
+        if is_new:
+            values = table.setdefault(str(_toml(name, name)), [])
+        elif not table:
+            return []
+        value = value if is_new else name
+        values.append(_toml(value, value))
+    return [table, {name: own[0] if len(own) == 1 else own for name, own in table.items()}]
 
 
 def _toml(text: str, otherwise: Any = None) -> Any:

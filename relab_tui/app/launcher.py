@@ -13,7 +13,7 @@ from relab_engine.files import write_text
 from relab_engine.runs.control import LIVE, true_status
 from relab_engine.runs.folder import RunFolder, Status
 from relab_engine.spec import Spec
-from relab_tui.app.history import remember
+from relab_tui.history import remember
 
 # -P keeps a user's own modules in the working folder from shadowing relab's imports.
 _RELAB = [sys.executable, "-P", "-m", "relab_tui"]

@@ -64,6 +64,8 @@ def _apply_design(draft: Draft, preset: dict[str, Any], browser: Browser | None)
     for name in _OF_THE_USERS_DATA:
         if value := draft.get(("experiment", name)):
             experiment[name] = value
+    if len(experiment.get("sample_sizes", ())) == 1:  # it suits the demo, and is no design
+        del experiment["sample_sizes"]
     listed = draft.get(("experiment", "models"))
     listed = listed if isinstance(listed, list) else [listed]
     if own := [name for name in draft.get(("estimators",)) or () if name in listed]:

@@ -23,7 +23,6 @@ from relab_engine.runs.folder import RunFolder
 from relab_engine.spec import Spec
 from relab_tui.app.background import explained
 from relab_tui.app.draft import Draft
-from relab_tui.app.history import remember
 from relab_tui.app.host import SMALLEST, Host
 from relab_tui.app.opening import data_of_subject, open_path
 from relab_tui.app.pages.data import DataPage
@@ -35,6 +34,7 @@ from relab_tui.app.type_ahead import pass_on_keys
 from relab_tui.app.widgets.dialogs import FilePicker, Reader
 from relab_tui.app.widgets.label import Label, tabs
 from relab_tui.app.widgets.plot import Plot
+from relab_tui.history import remember
 from relab_tui.text import flowed
 
 _LOW = 18  # rows, below which the help under a form gives way

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -75,6 +76,7 @@ class Canvas:
         x_ticks: dict[float, str] | None = None,
     ) -> list[Text]:
         x_ticks = round_ticks(*x_limits, self.columns // 9) if x_ticks is None else x_ticks
+        x_ticks = _spaced(x_ticks, self.columns / (x_limits[1] - x_limits[0]))
         with _FIGURE:
             plotext.terminal.limit(False, False)
             figure = plotext.figure.clear()
@@ -93,6 +95,18 @@ class Canvas:
         indent = max(0, self._width - (self.columns + cell_len(label)) // 2 - 1)
         padding = " " * min(indent, self._width - cell_len(label))
         return [*lines, Text(padding + label)] if label else lines
+
+
+def _spaced(ticks: dict[float, str], cells_per_unit: float) -> dict[float, str]:
+    """Every tick, or every second or third, so that no two labels touch."""
+    ordered = sorted(ticks.items())
+    for step in range(1, len(ordered)):
+        if all(
+            (right - left) * cells_per_unit >= (cell_len(first) + cell_len(second)) / 2 + 2
+            for (left, first), (right, second) in pairwise(ordered[::step])
+        ):
+            return dict(ordered[::step])
+    return dict(ordered[:1])
 
 
 def marker(symbol: str, colour: Rgb | None = None, background: Rgb | None = None) -> Any:

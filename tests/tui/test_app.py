@@ -35,6 +35,8 @@ async def test_from_a_folder_to_an_exported_result(files, tmp_path):
         await user.go_to("targets")
         await user.press("enter")
         await user.type("1+1", "space", "enter")
+        await user.see("70 per half")  # not the size that suits the demo
+        await user.set("sample_sizes", "400")
         await user.see("Not ready", "sample_sizes: 400 is more")
         await user.set("sample_sizes", "100")
         await user.set("repeats", "many")
@@ -201,7 +203,7 @@ async def test_every_view_of_every_kind_and_two_runs_side_by_side(files):
             await user.press("tab")
         user.app.open(other)
         await user.settle()
-        await user.press("3", "space", "G", "enter", "tab")
+        await user.press("3", "space", "G", "enter", "tab", "tab", "tab")
         await user.see(f"{other.name}: ", f"{runs[0].name}: ")
         left, right = (plot.chart for plot in user.app.results_page.plots)
         assert left.limits() == right.limits()

@@ -7,6 +7,7 @@ from relab_engine.atlas import Atlas
 from relab_engine.charts import Bars, Brain, Curve, Curves, Distributions, HeatMap, Links, Sample
 from relab_engine.figures import render
 from relab_tui.plots import Look, draw
+from relab_tui.plots.canvas import Canvas
 
 VALUES = {
     "plain": np.random.default_rng(0).normal(size=9),
@@ -73,3 +74,13 @@ def test_long_names_stay_apart():
     names = [f"{'a very long start ' * 2}{word}{' and a long end' * 3}" for word in ("one", "two")]
     text = draw(Bars("", "Unit", "", names, {"s": np.ones(2)}), 79, 16, Look()).plain
     assert "one" in text and "two" in text
+
+
+@pytest.mark.parametrize("width", range(40, 100, 7))
+def test_no_two_labels_of_an_axis_touch(width):
+    ticks = {place: f"{250 * 2**place:,}" for place in range(9)}
+    canvas = Canvas(width, 3, {1: "a long name"})
+    canvas.mark(4, 1, "x")
+    labels = canvas.lines_of_text((-0.5, 8.5), (0, 3), "", ticks)[-1].plain.split()
+    assert len(labels) > 1 and set(labels) <= set(ticks.values())
+    assert len(set(np.diff([list(ticks.values()).index(label) for label in labels]))) == 1

@@ -38,7 +38,7 @@ def describe(
         "units": n_units,
         "has_sites": has_sites,
         "spec": spec.model_dump(exclude_none=True) | {"output": "."},
-        "filled_in": [key for key, _, _ in _differences(_essence(written), _essence(spec))],
+        "filled_in": [key for key, _, _ in differences(_essence(written), _essence(spec))],
     }
 
 
@@ -60,7 +60,7 @@ def check_same_study(folder: RunFolder, new: dict[str, Any]) -> dict[str, Any]:
     had, has = (_essence(spec, old.get("has_sites", False)) for spec in (before, now))
     if has["cohort"]["site"] is False and not old.get("has_sites"):
         had["cohort"]["site"] = False  # which is how it ran
-    changes = [_in_words(*change) for change in _differences(had, has)]
+    changes = [_in_words(*change) for change in differences(had, has)]
     altered = (name for name, now in new["inputs"].items() if old["inputs"].get(name) != now)
     changes = changes or [
         f"the {'code of' if name.startswith('estimators.') else 'data in'} {name}"
@@ -98,13 +98,13 @@ def _essence(spec: Spec, has_sites: bool = False) -> dict[str, Any]:
     return essence
 
 
-def _differences(
+def differences(
     old: dict[str, Any], new: dict[str, Any], within: Key = ()
 ) -> Iterator[tuple[Key, Any, Any]]:
     for name in old | new:
         before, now = old.get(name), new.get(name)
         if isinstance(before, dict) and isinstance(now, dict):
-            yield from _differences(before, now, (*within, name))
+            yield from differences(before, now, (*within, name))
         elif before != now:
             yield (*within, name), before, now
 

@@ -85,6 +85,7 @@ class DataView(Page):
         def apply(text: str | None) -> None:
             self.wanted = text or ""
             self.data_changed()
+            self.app.show_hints()
 
         self.app.push_screen(Prompt("Filter", self.wanted, self.filter_help), apply)
 
@@ -109,10 +110,12 @@ class DataView(Page):
 
 
 class Subjects(DataView):
-    """Everyone in the tables, as written there. Left and right move between columns."""
+    """Everyone in the tables, as written there. Left and right move between columns. A filter
+    changes only this view, until i makes it a rule of the study."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         _FILTER,
+        Binding("i", "include", "include", tooltip="Make the filter a rule of the study"),
         Binding("s", "sort", "sort", tooltip="Sort by this column; again, in reverse"),
         Binding("c", "columns", "columns", tooltip="Choose the columns"),
         Binding("f", "jump('family')", "family", tooltip="Go to the subject's family"),
@@ -157,6 +160,21 @@ class Subjects(DataView):
     def table(self) -> pd.DataFrame:
         assert self.app.workspace.browser is not None
         return self.app.workspace.browser.subjects(self._rows, self._names)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "include" or bool(self.wanted)
+
+    def action_include(self) -> None:
+        from relab_engine.data.tables.rules import Rule, clauses
+
+        workspace, rules, key = self.app.workspace, clauses(self.wanted), ("cohort", "include")
+        if not all(map(Rule.parse, rules)):
+            return self.app.tell("A study needs conditions, such as FD <= 0.2, and no plain text.")
+        before = workspace.draft.get(key) or []
+        rules = list(dict.fromkeys([*(before if isinstance(before, list) else [before]), *rules]))
+        workspace.draft.set(key, rules)
+        workspace.refresh()
+        self.app.tell(f"The study now includes only: {', '.join(rules)}. In Files, u undoes it.")
 
     def action_sort(self) -> None:
         if self._names:

@@ -69,13 +69,16 @@ class ResultsPage(Page):
         self.paths: list[Path] = []
         self._view, self._style, self._sort_by = SUMMARY, "", ""
         self._choice: dict[str, Any] = {}
-        self._contents = Contents()
+        self._contents, self._read_paths = Contents(), self.paths
         self._verdict, self._tabs = Label(id="verdict"), Label(id="tabs")
         self._captions = Label(id="note")
         self.grids, self.plots = [Grid(), Grid()], [Plot(), Plot()]
         yield from (self._verdict, self._tabs, Horizontal(*self.grids, *self.plots), self._captions)
 
     def enter(self) -> None:
+        if self.paths != self._read_paths:  # what is at hand is of another run
+            names = " and ".join(path.name for path in self.paths)
+            self._contents, self._read_paths = Contents(charts=[f"Reading {names}…"]), self.paths
         self._show(self._contents)
         self.refill()
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from relab_engine.reports.views import Listing, View
 
 SUMMARY, _AUDIT = "Summary", "Audit"
+_SETTINGS, _DIFFERENCES = _COMPARING = "Settings", "Differences"
 
 
 @dataclass
@@ -47,6 +48,11 @@ def read_contents(
     for path, run in opened.items():
         if not run.rows.units:
             return Contents(charts=[f"{path.name} has no finished split yet."])
+    comparing = _COMPARING if len(paths) > 1 else ()
+    if view_name in comparing:
+        return _compared(
+            read_contents(readings, paths, SUMMARY, choice, style), opened, view_name, sort_by
+        )
     if view_name not in (_AUDIT, *_views(opened[paths[0]])):
         view_name = SUMMARY
     for path, run in reversed(opened.items()):  # the first's views and options stand
@@ -54,7 +60,7 @@ def read_contents(
         contents.captions.insert(0, f"{path.name} {run.progress_note}".strip())
         views = _views(run)
         view = views.get(view_name)
-        contents.views = [SUMMARY, *views, _AUDIT]
+        contents.views = [SUMMARY, *comparing, *views, _AUDIT]
         contents.private_names = list(reporter.private_tables) if run.private.tables else []
         contents.table_names = run.table_names + contents.private_names
         targets = {"target": reporter.options("target")}
@@ -94,6 +100,25 @@ def read_contents(
         lows, highs = zip(*(chart.limits() for chart in both), strict=True)
         contents.charts = [replace(chart, shared_limits=(min(lows), max(highs))) for chart in both]
     return contents
+
+
+def _compared(summary: Contents, opened: dict[Path, Run], view: str, sort_by: str) -> Contents:
+    from relab_tui.app.pages import comparison
+
+    (first, a), (second, b) = opened.items()
+    names = (first.name, second.name) if first.name != second.name else ("first", "second")
+    if view == _SETTINGS:
+        table, caption = comparison.settings(a, b, names), "The settings that differ."
+        nothing = "The two runs have the same settings and data."
+    else:
+        table = comparison.results(a, b, names)
+        caption = f"Means over the splits, and {names[1]} less {names[0]}. This is no test."
+        nothing = "The two runs have no result in common."
+    contents = replace(summary, options={}, tables=[], captions=[*summary.captions, caption])
+    if table.empty:
+        return replace(contents, charts=[nothing])
+    table = _sorted(table, sort_by)
+    return replace(contents, listing=table, tables=[_cells(table, sort_by)])
 
 
 def _views(run: Run) -> dict[str, View | Listing]:

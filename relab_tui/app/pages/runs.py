@@ -11,7 +11,6 @@ from textual.binding import Binding, BindingType
 from relab_engine.parsing import load_spec
 from relab_engine.runs import control
 from relab_engine.runs.folder import RunFolder, Status
-from relab_tui.app.history import known_runs
 from relab_tui.app.launcher import spec_to_resume
 from relab_tui.app.opening import clone
 from relab_tui.app.pages.page import Page, after, plot_keys, short
@@ -19,6 +18,7 @@ from relab_tui.app.widgets.dialogs import Confirm, ImportQuestion
 from relab_tui.app.widgets.grid import Grid, GridRows
 from relab_tui.app.widgets.label import Label
 from relab_tui.app.widgets.plot import Plot
+from relab_tui.history import known_runs
 from relab_tui.text import duration, with_mark
 
 _EVERY, _IDLE_EVERY = {"running": 1, "queued": 10}, 5  # seconds between looks
@@ -28,7 +28,7 @@ _WAITING = "No split has finished yet. (A first run also compiles, for up to hal
 
 
 class RunsPage(Page):
-    """Runs under runs/, and those launched or opened before. They go on after you quit. Mark two
+    """Runs under runs/, and those launched or opened anywhere. They go on after you quit. Mark two
     with Space to see them side by side."""
 
     BINDINGS: ClassVar[list[BindingType]] = [

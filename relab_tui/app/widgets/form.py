@@ -31,6 +31,7 @@ class Form(Vertical):
             "d", "default", "default", tooltip="Restore the key's default, or remove the table"
         ),
         Binding("u", "undo", "undo", tooltip="Undo the last edit"),
+        Binding("m", "more", "more keys", tooltip="Show or fold away the keys that are seldom set"),
         Binding("slash", "find", "find", tooltip="Go to a key by name"),
         Binding("exclamation_mark", "problems", show=False, tooltip="Read every problem in full"),
     ]
@@ -39,6 +40,8 @@ class Form(Vertical):
     def __init__(self, of_data: bool) -> None:
         super().__init__()
         self._of_data, self._fields = of_data, [Field(())]
+        self._is_unfolded = False
+        self._sought: Key | None = None  # it is shown even if it is rare
         self.grid, self._help = Grid(), Label(id="help")
 
     def compose(self) -> ComposeResult:
@@ -46,8 +49,8 @@ class Form(Vertical):
         yield self._help
 
     def refill(self) -> None:
-        draft = self.app.workspace.draft
-        self._fields = list(fields(draft, self._of_data))
+        draft, current = self.app.workspace.draft, self._field
+        self._fields = self._in_sight(list(fields(draft, self._of_data)))
         rows, styles = [], []
         for field in self._fields:
             value, problem = draft.get(field.key), self._problem(field)
@@ -60,14 +63,24 @@ class Form(Vertical):
                 text, style = f"{text[:30]}  ✗ {problem}".strip(), "bold red"
             rows.append((name, text))
             styles.append(style)
-        self.grid.show(GridRows.of(["", ""], rows, styles))
+        place = self._place_of(current.key) if self.grid.rows.count else None
+        self.grid.show(
+            GridRows.of(["", ""], rows, styles), None if place == self.grid.row else place
+        )
         self.on_grid_moved()
 
     def go_to(self, key: Key) -> None:
-        self.grid.show(
-            self.grid.rows, next((i for i, f in enumerate(self._fields) if f.key == key), None)
-        )
+        self._sought = key
+        self.refill()
+        self.grid.show(self.grid.rows, self._place_of(key))
         self.on_grid_moved()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "more" or not self._of_data
+
+    def action_more(self) -> None:
+        self._is_unfolded, self._sought = not self._is_unfolded, None
+        self.refill()
 
     def on_grid_moved(self) -> None:
         field = self._field
@@ -132,9 +145,8 @@ class Form(Vertical):
         self.app.workspace.refresh()
 
     def action_find(self) -> None:
-        keys = {
-            ".".join(field.key[::-1]): field.key for field in self._fields if not field.is_heading
-        }
+        every = fields(self.app.workspace.draft, self._of_data)
+        keys = {".".join(field.key[::-1]): field.key for field in every if not field.is_heading}
         self.app.push_screen(
             Picker("Go to", dict.fromkeys(keys, "")),
             lambda names: self.go_to(keys[(names or [""])[0]]),
@@ -147,6 +159,23 @@ class Form(Vertical):
     @property
     def _field(self) -> Field:
         return self._fields[min(self.grid.row, len(self._fields) - 1)]
+
+    def _place_of(self, key: Key) -> int | None:
+        return next((place for place, field in enumerate(self._fields) if field.key == key), None)
+
+    def _in_sight(self, every: list[Field]) -> list[Field]:
+        """A rare key stays if it is set or wrong, and a heading stays with its keys."""
+        workspace = self.app.workspace
+        kept = {
+            field.key
+            for field in every
+            if self._is_unfolded
+            or not field.is_rare
+            or field.key in (self._sought, *workspace.problems)
+            or (field.key and workspace.draft.get(field.key) is not None)
+        }
+        kept |= {key[:-1] for key in kept if key}
+        return [field for field in every if field.key in kept]
 
     def _problem(self, field: Field) -> str:
         """One whose key has no row goes to the first heading."""
@@ -167,5 +196,6 @@ class Form(Vertical):
         self._pick(field, list(dict.fromkeys([*kept, relative])))
 
     def _set(self, field: Field, value: Any) -> None:
+        self._sought = field.key
         self.app.workspace.draft.set(field.key, value)
         self.app.workspace.refresh()

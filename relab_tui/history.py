@@ -1,13 +1,18 @@
-"""Which runs the app lists."""
+"""What is kept between starts: the folder for it, and which runs the app lists."""
 
 from contextlib import suppress
 from pathlib import Path
 
-from relab_engine.files import write_text
+from platformdirs import user_state_path
+
+from relab_engine.files import private_folder, write_text
 from relab_engine.runs.folder import RunFolder
-from relab_tui.app.draft import state_folder
 
 _REMEMBERED = 200
+
+
+def state_folder() -> Path:
+    return private_folder(user_state_path("relab"))
 
 
 def remember(path: Path) -> None:

@@ -1,0 +1,38 @@
+"""What differs between two runs: their settings, and each result that both have."""
+
+import pandas as pd
+
+from relab_engine.outputs.run import Run
+from relab_engine.pipeline.provenance import differences
+from relab_engine.records import Label
+from relab_engine.reports.results import matching
+from relab_tui.app.fields import shown
+
+
+def settings(first: Run, second: Run, names: tuple[str, str]) -> pd.DataFrame:
+    """As they ran, so with defaults filled in. Data differ where their contents do."""
+    specs, digests = (
+        [run.provenance[part] for run in (first, second)] for part in ("spec", "inputs")
+    )
+    rows = [
+        (key[-1] if key[0] == "experiment" else ".".join(key), shown(a), shown(b))
+        for key, a, b in differences(*specs)
+    ]
+    rows += [
+        (f"data: {name}", f"digest {a[:8]}", f"digest {b[:8]}")
+        for (name,), a, b in differences(*digests)
+        if a and b
+    ]
+    return pd.DataFrame(rows, columns=["setting", *names])
+
+
+def results(first: Run, second: Run, names: tuple[str, str]) -> pd.DataFrame:
+    """A connectome, size or model of which each run has one need not be the same."""
+    a, b = (matching(run.table("summary"), condition="observed") for run in (first, second))
+    labels = [name for name in Label.__annotations__ if name in a or name in b]
+    a, b = (table.reindex(columns=[*labels, "metric", "mean"]) for table in (a, b))
+    varying = [name for name in labels if max(a[name].nunique(), b[name].nunique()) > 1]
+    keys = [name for name in labels if name in varying or name == "target"] + ["metric"]
+    a, b = (table[[*keys, "mean"]].astype(dict.fromkeys(keys, "string")) for table in (a, b))
+    both = a.merge(b, on=keys).set_axis([*keys, *names], axis=1).dropna(subset=list(names))
+    return both.assign(difference=both[names[1]] - both[names[0]]).fillna("")

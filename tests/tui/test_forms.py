@@ -1,0 +1,62 @@
+import pytest
+
+from relab_tui.app.draft import Draft
+from relab_tui.app.fields import fields
+from tests.tui.driver import driving
+
+pytestmark = pytest.mark.usefixtures("in_own_folder")
+
+
+@pytest.mark.parametrize(
+    ("key", "typed", "value"),
+    [
+        ("where", "eventname = baseline year 1", {"eventname": ["baseline year 1"]}),
+        ("where", 'site = NYU, UCLA, "a b" = 2', {"site": ["NYU", "UCLA"], "a b": [2]}),
+        ("where", 'visit = "1, early"', {"visit": "1, early"}),
+        ("missing", "income = 777, 999", {"income": [777, 999]}),
+        ("missing", "777, 999", [777, 999]),
+        ("include", "qc = OK", ["qc = OK"]),
+        ("classes", "group = control, autism", {"group": ["control", "autism"]}),
+        ("rename", "FIQ = WISC_FSIQ", {"FIQ": "WISC_FSIQ"}),
+    ],
+)
+def test_tables_are_typed_without_quotes(tmp_path, key, typed, value):
+    draft = Draft({"experiment": {"kind": "replication"}}, tmp_path)
+    every = [*fields(draft, of_data=True), *fields(draft, of_data=False)]
+    (field,) = (field for field in every if field.key[-1:] == (key,))
+    assert field.parse(typed) == value
+
+
+async def test_rare_keys_are_folded_away_unless_they_are_set_or_sought(files):
+    async with driving(files.spec(kind="cross_validation", l1_ratio=0.2), size=(80, 70)) as user:
+        await user.press("2")
+        await user.see("targets", "l1_ratio", "scope")
+        assert not any(name in user.text for name in ("trim_outliers", "[slurm]", "chance"))
+        await user.go_to("folds")
+        await user.see("›  folds")
+        await user.go_to("trim")
+        await user.see("›  trim_outliers")
+        await user.press("m")
+        await user.see("›  trim_outliers", "allow_extreme", "[slurm]")
+        assert "nbs_threshold" not in user.text  # it is of another kind
+        await user.press("m")
+        assert "allow_extreme" not in user.text
+
+
+async def test_a_filter_becomes_a_rule_of_the_study(files):
+    async with driving(files.spec(), workers=1) as user:
+        await user.press("tab", "/")
+        await user.type("Gender = F, 10", "enter", "i")
+        await user.see("no plain text")
+        await user.press("/")
+        await user.type("Gender = F", "enter", "i", "2")
+        await user.see(f"{(files.table['Gender'] == 'F').sum()} usable subjects")
+        assert user.app.workspace.draft.spec().cohort.include == ["Gender = F"]
+
+
+@pytest.mark.parametrize("count", [0, 3, 13, 15])  # 13 would fit vectors with a diagonal
+async def test_a_bad_node_table_marks_its_own_key(files, count):
+    (files / "nodes.csv").write_text("name\n" + "".join(f"n{i}\n" for i in range(count)))
+    vectors = {"path": "fc.npy", "subjects": "subjects.txt", "edge_order": "row"}
+    async with driving(files.spec(connectome=vectors | {"nodes": "nodes.csv"})) as user:
+        assert list(user.app.workspace.problems) == [("connectomes", "fc", "nodes")]
