@@ -70,7 +70,7 @@ def write_spec(name, study):
         path.with_suffix(".other.toml").write_text(tomlkit.dumps(other))
         tables["experiment"]["other"] = str(path.with_suffix(".other.toml"))
     if study == "apply":
-        model = min((SCRATCH / f"sweep-{name}-final_model/models").iterdir())
+        model = max((SCRATCH / f"sweep-{name}-final_model/models").iterdir())
         tables = other | {"experiment": STUDIES[study] | {"model": str(model)}}
     path.write_text(tomlkit.dumps(tables))
     return path

@@ -11,6 +11,7 @@ from relab_engine.arrays import Floats, Ints
 from relab_engine.fitting.caching import Caching
 from relab_engine.fitting.design import Design
 from relab_engine.fitting.space import FeatureSpace
+from relab_engine.fitting.tuning import PastTuning
 from relab_engine.preparation import Preparation
 from relab_engine.stats.confounds import ConfoundModel
 from relab_engine.stats.inner_sets import InnerSets
@@ -27,7 +28,7 @@ class Targets(Caching):
     binary: bool
     names: Sequence[str]
     measured: Floats  # the values before any confound removal
-    tuned: Floats | None = None  # what tuning chose when they were last fitted to this set
+    tuned: PastTuning | None = None  # what tuning chose when they were last fitted to this set
 
     @classmethod
     def of(cls, values: np.ndarray, binary: bool = False) -> Targets:
@@ -44,7 +45,7 @@ class Targets(Caching):
         """Of the tuned values, if they are known. A model may then skip its inner folds."""
         if self.tuned is None:
             return None
-        return np.asarray(np.abs(grids - self.tuned[:, None]).argmin(axis=1))
+        return np.asarray(np.abs(grids - self.tuned.value[:, None]).argmin(axis=1))
 
     @cached_property
     def means(self) -> Floats:

@@ -26,6 +26,13 @@ class Tuning(NamedTuple):
         return cls(name, grids[np.arange(len(chosen)), chosen], at_edge)
 
 
+class PastTuning(NamedTuple):
+    """What a `Tuning` left in the table of fits."""
+
+    value: Floats
+    settings: Sequence[str] = ()
+
+
 def pooled_loss(held_out_scores: Floats, target: Floats, binary: bool) -> Floats:
     """Log loss or squared error, summed over subjects (the last axis)."""
     if binary:

@@ -27,4 +27,4 @@ class ElasticNet(Lasso):
         return 0.026 + 3 * super()._path_seconds(work)
 
     def _working_bytes(self, work: Workload) -> float:
-        return 1e8 + 75 * work.n_train * min(work.n_features, 10 * work.n_train)
+        return 5e7 + 75 * work.n_train * min(work.n_features, 20 * work.n_train)

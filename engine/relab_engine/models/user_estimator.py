@@ -56,8 +56,13 @@ class UserEstimator(Model):
     def fit(self, training: TrainingSet, targets: Targets) -> Predictor:
         with self._explaining():
             candidates, x = self._candidates(training), training.design.values()
-            chosen = np.zeros(len(targets), np.int64)
-            if len(candidates) > 1:
+            chosen, words = (
+                np.zeros(len(targets), np.int64),
+                list(map(self._in_words, self._settings())),
+            )
+            if targets.tuned and all(words.count(own) == 1 for own in targets.tuned.settings):
+                chosen[:] = [words.index(own) for own in targets.tuned.settings]
+            elif len(candidates) > 1:
                 chosen = first_minimum(_held_out_losses(candidates, training, x, targets))
             return self._fit_chosen(candidates, chosen, training, x, targets)
 
@@ -204,8 +209,11 @@ class UserEstimator(Model):
         numeric = [n for n, values in tuned.items() if all(type(v) in (int, float) for v in values)]
         at_edge = [any(s[n] in (min(tuned[n]), max(tuned[n])) for n in numeric) for s in settings]
         values = [s[numeric[0]] if len(numeric) == len(tuned) == 1 else np.nan for s in settings]
-        words = [", ".join(f"{name} = {s[name]}" for name in tuned) for s in settings]
+        words = list(map(self._in_words, settings))
         return Tuning(self.tunes, np.array(values, float), np.array(at_edge), words)
+
+    def _in_words(self, setting: dict[str, Any]) -> str:
+        return ", ".join(f"{k} = {value}" for k, value in setting.items() if len(self.grid[k]) > 1)
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:

@@ -9,6 +9,7 @@ import numpy as np
 from relab_engine.arrays import Floats
 from relab_engine.data.targets import Target
 from relab_engine.fitting import Model
+from relab_engine.fitting.tuning import PastTuning
 from relab_engine.records import Label
 
 
@@ -17,7 +18,7 @@ class TargetSet:
     first: Target  # the others have its type, confounds and cases
     values: Floats  # (n_targets, n_subjects), over the whole dataset
     labels: list[Label]
-    tuned: Floats | None = None  # as in `Targets`
+    tuned: PastTuning | None = None  # as in `Targets`
 
     @classmethod
     def of(cls, targets: list[Target], **label: Unpack[Label]) -> TargetSet:

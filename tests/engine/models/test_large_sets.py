@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from relab_engine.data.simulate import simulate
 from relab_engine.fitting import Design, Rows, Targets, TrainingSet
 from relab_engine.fitting.maps import written_out
+from relab_engine.fitting.tuning import PastTuning
 from relab_engine.models import MODELS, ridge
 from relab_engine.models.solvers import (
     lanczos,
@@ -169,7 +170,7 @@ def test_a_fit_at_its_known_penalty_needs_no_inner_folds(model, binary, p):
     tuned = MODELS[model].fit(with_sites(x, 50, "edges"), targets)
     other_folds = with_sites(x, 50, "edges")
     other_folds = replace(other_folds, folds=np.arange(50) // 2 % 2)
-    again = MODELS[model].fit(other_folds, replace(targets, tuned=tuned.tuning.value))
+    again = MODELS[model].fit(other_folds, replace(targets, tuned=PastTuning(tuned.tuning.value)))
     weights = written_out(tuned.weights)
     assert again.tuning.value == tuned.tuning.value
     assert_alike(written_out(again.weights), weights)

@@ -2,6 +2,7 @@
 
 import sys
 from pkgutil import resolve_name
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from sklearn.model_selection import GridSearchCV, PredefinedSplit
 
 import relab_engine
 from relab_engine.errors import InputError
+from relab_engine.kinds.half_split.stored import REPRESENTATIVE_MAPS
 from relab_engine.outputs.exports import export_all
 from relab_engine.pipeline.planning import plan
 from relab_engine.reports.methods import methods
@@ -84,6 +86,17 @@ def test_no_fit_is_asked_about_a_relative_of_whom_it_was_trained_on(files, monke
     assert len(held_out) >= 2 * 2 * (4 * 2 + 1)
     for trained, asked in held_out:
         assert {family[v] for v in trained}.isdisjoint(family[v] for v in asked)
+
+
+def test_the_maps_that_are_drawn_are_refitted_as_chosen_without_tuning_again(files):
+    grid = {"alpha": [1e-3, 1e3], "fit_intercept": [False, True]}
+    with patch.object(Ridge, "fit", autospec=True, side_effect=Ridge.fit) as fit:
+        run = run_with(files, RIDGE | {"grid": grid}, chance=False)
+    # In each half: four folds of four settings, the fit, one with another seed, and the refit.
+    assert fit.call_count == 2 * (16 + 3)
+    assert set(run.table("fits")["chosen"]) != {"alpha = 0.001, fit_intercept = False"}
+    maps = [v for k, v in run.closing.sums_of(REPRESENTATIVE_MAPS).items() if k.weights == "raw"]
+    assert np.corrcoef(maps)[0, 1] == pytest.approx(values(run, metric="icc")[0], abs=1e-3)
 
 
 def test_randomness_is_seeded_and_has_a_ceiling(files):

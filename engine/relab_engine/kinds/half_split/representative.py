@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from relab_engine.data.dataset import Dataset
 from relab_engine.fitting.maps import agreement, written_out
+from relab_engine.fitting.tuning import PastTuning
 from relab_engine.kinds.half_split.stored import (
     DRAWN,
     PICTURE_ONE,
@@ -46,7 +47,8 @@ def _choose(results: Part) -> Iterator[Representative]:
 def jobs(results: Part) -> Iterator[Label]:
     """Each carries what tuning chose in its splits, so that the refit needs no inner folds."""
     fits = results.tables[FITS.name].filter(pc.field("condition") == "observed").to_pandas()
-    tuned = fits.set_index([*KEY, "repeat", "half"])["hyperparameter"].to_dict()
+    choices = fits.set_index([*KEY, "repeat", "half"]).reindex(columns=["hyperparameter", "chosen"])
+    tuned = dict(zip(choices.index, choices.itertuples(index=False, name=None), strict=True))
     for chosen in map(dict, _choose(results)):
         key = tuple(chosen[name] for name in KEY)
         repeats = {chosen[name] for name in chosen if name.startswith("repeat")}
@@ -66,7 +68,8 @@ def refit(study: AnyStudy, job: Label, dataset: Dataset) -> Part:
         unit = Unit(job["connectome"], job["sample_size"], repeat)
         for half, split in enumerate(study.splits(unit), 1):
             holdout = study.holdout(dataset, unit, split)
-            targets = replace(TargetSet.of([target]), tuned=np.array([tuned[repeat, half]]))
+            value, words = tuned[repeat, half]
+            targets = replace(TargetSet.of([target]), tuned=PastTuning(np.array([value]), [words]))
             (fitted,) = holdout.evaluate({name: study.models[name]}, targets)
             for drawn in (drawn for drawn, own in repeats.items() if own == repeat):
                 weights, _, by_node = drawn.partition("_")
