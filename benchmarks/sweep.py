@@ -70,7 +70,8 @@ def write_spec(name, study):
         path.with_suffix(".other.toml").write_text(tomlkit.dumps(other))
         tables["experiment"]["other"] = str(path.with_suffix(".other.toml"))
     if study == "apply":
-        model = max((SCRATCH / f"sweep-{name}-final_model/models").iterdir())
+        score = tables["experiment"]["targets"][0]
+        (model,) = (SCRATCH / f"sweep-{name}-final_model/models").glob(f"*-{score}-*")
         tables = other | {"experiment": STUDIES[study] | {"model": str(model)}}
     path.write_text(tomlkit.dumps(tables))
     return path
