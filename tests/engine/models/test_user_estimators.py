@@ -92,8 +92,8 @@ def test_the_maps_that_are_drawn_are_refitted_as_chosen_without_tuning_again(fil
     grid = {"alpha": [1e-3, 1e3], "fit_intercept": [False, True]}
     with patch.object(Ridge, "fit", autospec=True, side_effect=Ridge.fit) as fit:
         run = run_with(files, RIDGE | {"grid": grid}, chance=False)
-    # In each half: four folds of four settings, the fit, one with another seed, and the refit.
-    assert fit.call_count == 2 * (16 + 3)
+    # In each half, four folds of four settings, the fit and the refit; and once, another seed.
+    assert fit.call_count == 2 * (16 + 2) + 1
     assert set(run.table("fits")["chosen"]) != {"alpha = 0.001, fit_intercept = False"}
     maps = [v for k, v in run.closing.sums_of(REPRESENTATIVE_MAPS).items() if k.weights == "raw"]
     assert np.corrcoef(maps)[0, 1] == pytest.approx(values(run, metric="icc")[0], abs=1e-3)
