@@ -87,7 +87,7 @@ async def test_every_view_works_in_a_small_terminal(files, run):
         for paths in ([run], [run, shutil.copytree(run, files / "copy")]):
             user.app.show_results(paths)
             await user.see("[Summary]", "target")
-            await user.press("tab")
+            await user.press(*["tab"] * (3 if len(paths) > 1 else 1))  # two runs are first compared
             await user.see("Spread over")
             while "[Audit]" not in user.text:
                 await user.press("tab")
