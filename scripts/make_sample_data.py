@@ -50,10 +50,18 @@ def write_atlas(nodes: pd.DataFrame, path: Path) -> None:
     cifti2.Cifti2Image(np.concatenate(keys)[None].astype(np.uint8), axes).to_filename(path)
 
 
+def write_sites(families: pd.DataFrame) -> None:
+    """Ten groups of whole families, for the example of sites. They change no value."""
+    numbers = pd.factorize(families["Family_ID"])[0] % 10 + 1
+    table = families[["Subject"]].assign(made_up_site=[f"site{n:02}" for n in numbers])
+    table.to_csv(FOLDER / "made_up_sites.csv", index=False)
+
+
 def main() -> None:
     cohort = simulate(n_subjects=958, n_nodes=56, seed=1)
     write_tables(cohort, FOLDER)
     (FOLDER / "nodes.csv").rename(FOLDER / "nodes56.csv")
+    write_sites(cohort.restricted)
     write_atlas(cohort.nodes, FOLDER / "atlas56.dlabel.nii")
     cohort.true_effects.to_csv(FOLDER / "true_effects.csv", index=False, float_format="%.3g")
     connectomes = {"fc56": cohort.edges}

@@ -77,18 +77,18 @@ class Part:
     def sums_of[K: tuple[Any, ...]](self, stored: StoredSum[K]) -> dict[K, np.ndarray]:
         return {stored.key(*key): v for (name, *key), v in self.sums.items() if name == stored.name}
 
-    def add_mean[K: tuple[Any, ...]](self, stored: StoredSum[K], key: K, values: Floats) -> None:
-        """Adds values, skipping NaN, to what `means_of` returns."""
-        defined = ~np.isnan(values)
-        whole = np.rint(np.fmax(np.minimum(values, _LARGEST), -_LARGEST) * ONE) * defined
-        self.add_sum(stored, key, np.array([whole, defined], np.int64))
+    def add_means[K: tuple[Any, ...]](self, stored: StoredSum[K], key: K, draws: Floats) -> None:
+        """Adds each of the draws, skipping NaN, to what `means_of` returns."""
+        defined = ~np.isnan(draws)
+        whole = np.rint(np.fmax(np.minimum(draws, _LARGEST), -_LARGEST) * ONE) * defined
+        self.add_sum(stored, key, np.array([whole, defined], np.int64).sum(axis=1))
 
     def means_of[K: tuple[Any, ...]](self, stored: StoredSum[K]) -> dict[K, Floats]:
         return {key: self.mean(*sums) for key, sums in self.sums_of(stored).items()}
 
     @staticmethod
     def mean(total: np.ndarray, count: np.ndarray) -> Floats:
-        """From the two rows that `add_mean` stores."""
+        """From the two rows that `add_means` stores."""
         return np.asarray(total / np.where(count > 0, count, np.nan) / ONE)
 
     def _extend(self, name: str, table: pa.Table) -> None:

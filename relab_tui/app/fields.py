@@ -2,17 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from itertools import permutations
+from typing import TYPE_CHECKING, Any
 
-import tomli
 from pydantic import TypeAdapter, ValidationError
 
 from relab_engine.kinds import known_kinds
 from relab_engine.parsing import DATA_TABLES, sections
-from relab_engine.spec.keys import KeyInfo, keys_of, toml_value
+from relab_engine.spec.keys import KeyInfo, from_toml, keys_of
 from relab_engine.spec.whole import Key
 from relab_tui.app.draft import Draft
 
+if TYPE_CHECKING:
+    from relab_engine.data.browse import Browser
+
+_FEW = 6  # values, of a column that may hold classes
 # Of the experiment's keys, the form folds these away while they have their defaults.
 _RARE = (
     "allow_extreme", "chance", "confounds_from", "ids_coincide", "inner_folds", "l1_ratio",
@@ -55,12 +59,10 @@ class Field:
         """What is typed is TOML, but quotes and brackets may be left out. Empty is the default."""
         if not text.strip() or self.info is None:
             return None
-        items = [_toml(item, item.strip()) for item in text.split(",") if item.strip()]
+        items = [from_toml(item, item.strip()) for item in text.split(",") if item.strip()]
         texts = [str(item) for item in items]
-        tables = (
-            _bare_tables(text) if self.info.default == {} or self.info.name == "missing" else []
-        )
-        readings = [_toml(text), _toml(f"{{{text}}}"), *tables, items, texts, text.strip()]
+        tables = _bare_tables(text) if self.info.takes_table else []
+        readings = [from_toml(text), from_toml(f"{{{text}}}"), *tables, items, texts, text.strip()]
         if self.info.is_list:
             readings[0] = readings[0] if isinstance(readings[0], list | dict) else None
         adapter: TypeAdapter[Any] = TypeAdapter(self.info.annotation, config={"strict": True})
@@ -71,22 +73,7 @@ class Field:
                 continue
             return reading
         # The form says what is wrong with it.
-        return items if self.info.is_list else _toml(text, text.strip())
-
-
-def shown(value: Any) -> str:
-    """As it would be typed."""
-    if isinstance(value, list) and all(map(_needs_no_quotes, value)):
-        return ", ".join(map(shown, value))
-    if value is None or value == {}:
-        return ""
-    return value if isinstance(value, str) and _needs_no_quotes(value) else toml_value(value)
-
-
-def _needs_no_quotes(value: Any) -> bool:
-    return not isinstance(value, str) or (
-        value == value.strip() and "," not in value and _toml(value) is None
-    )
+        return items if self.info.is_list else from_toml(text, text.strip())
 
 
 def fields(draft: Draft, of_data: bool) -> Iterator[Field]:
@@ -112,6 +99,17 @@ def fields(draft: Draft, of_data: bool) -> Iterator[Field]:
             yield from (Field((*heading, name)) for name in present if name not in names)
 
 
+def class_choices(targets: Any, browser: Browser) -> dict[str, dict[str, list[Any]]]:
+    """Each way to compare two values of a target that has only a few, in words."""
+    choices = {}
+    for name in map(str, targets if isinstance(targets, list) else [targets]):
+        if browser.table.find(name) and len((own := browser.table.column(name)).distinct) <= _FEW:
+            for positive, negative in permutations(map(own.label, own.distinct), 2):
+                pair = [from_toml(text, text) for text in (negative, positive)]
+                choices[f"{name}: {positive} (positive) against {negative}"] = {name: pair}
+    return choices
+
+
 def _bare_tables(text: str) -> list[dict[str, Any]]:
     """Readings of "visit = baseline, site = NYU, UCLA": with lists, and with single values."""
     from relab_engine.data.tables.rules import clauses
@@ -120,17 +118,9 @@ def _bare_tables(text: str) -> list[dict[str, Any]]:
     for part in clauses(text):
         name, is_new, value = (each.strip() for each in part.partition("="))
         if is_new:
-            values = table.setdefault(str(_toml(name, name)), [])
+            values = table.setdefault(str(from_toml(name, name)), [])
         elif not table:
             return []
         value = value if is_new else name
-        values.append(_toml(value, value))
+        values.append(from_toml(value, value))
     return [table, {name: own[0] if len(own) == 1 else own for name, own in table.items()}]
-
-
-def _toml(text: str, otherwise: Any = None) -> Any:
-    try:
-        value = tomli.loads(f"value = {text}")["value"]
-    except tomli.TOMLDecodeError:
-        return otherwise
-    return value if isinstance(value, str | int | float | list | dict) else otherwise

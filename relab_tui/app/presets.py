@@ -20,7 +20,7 @@ _OF_THE_USERS_DATA = (*_COLUMNS, "model", "other", "samples", *_BY_TARGET)
 
 def presets() -> dict[str, Path]:
     """The example specs, by the comment on their first line."""
-    paths = sorted(sample_folder().glob("*.toml"))
+    paths = sorted(sample_folder().glob("*.toml"), key=lambda path: (path.stem != "demo", path))
     return {
         path.read_text(encoding="utf-8").partition("\n")[0].lstrip("# "): path for path in paths
     }

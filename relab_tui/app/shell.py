@@ -81,7 +81,7 @@ class RelabApp(Host):
     ) -> None:
         super().__init__(output, workers)
         self.animation_level = "none"
-        self._start, self._demo = path, demo
+        self._start, self._demo, self._has_begun = path, demo, False
         self.data_page, self.runs_page, self.results_page = DataPage(), RunsPage(), ResultsPage()
         experiment = ExperimentPage()
         self.pages: list[Page] = [self.data_page, experiment, self.runs_page, self.results_page]
@@ -106,6 +106,8 @@ class RelabApp(Host):
 
     async def on_event(self, event: Event) -> None:
         if isinstance(event, Key | Paste) and not event.is_forwarded:
+            if self._is_opening and isinstance(event, Key) and event.key in _QUIT_KEYS:
+                return self.exit()
             self._keys.put_nowait(event)
         else:
             await super().on_event(event)
@@ -132,6 +134,7 @@ class RelabApp(Host):
             else:
                 self.action_page(2)
 
+        self.tell(f"Opening {path.resolve().name}…")
         self.background.run("open", partial(open_path, path, self.workspace.draft), opened)
 
     def edit(self, draft: Draft, page: int) -> None:
@@ -239,6 +242,7 @@ class RelabApp(Host):
         self.push_screen(Reader(view.title, text))
 
     def _begin(self) -> None:
+        self._has_begun = True
         self.runs_page.look()
         if self._demo and self._start and self.output:
             self.edit(Draft.of_file(self._start), 2)
@@ -251,7 +255,13 @@ class RelabApp(Host):
         elif self.workspace.draft.is_edited:
             self.edit(self.workspace.draft, 0)
 
+    @property
+    def _is_opening(self) -> bool:
+        return not self._has_begun or self.background.is_busy("open")
+
     async def _deliver(self, event: Event) -> None:
+        while self._is_opening:  # the key is meant for what is being opened
+            await asyncio.sleep(0.02)
         if self.room != self.size:  # no key may act on what cannot be seen
             if isinstance(event, Key) and event.key in _QUIT_KEYS:
                 self.exit()

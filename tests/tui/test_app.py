@@ -10,8 +10,9 @@ import pytest
 import relab_engine
 from relab_engine.kinds import KINDS
 from relab_engine.runs.folder import RunFolder
+from relab_engine.spec.keys import as_typed
 from relab_tui.app.draft import Draft
-from relab_tui.app.fields import fields, shown
+from relab_tui.app.fields import fields
 from relab_tui.app.presets import presets
 from relab_tui.app.shell import RelabApp
 from tests.cohorts import EVERY_KIND, HOSTILE, REPORTABLE, SCORE, wait_for
@@ -150,7 +151,7 @@ def test_every_spec_passes_through_the_form_without_loss(files, tmp_path):
         draft = Draft.of_file(path)
         for field in (*fields(draft, True), *fields(draft, False)):
             if field.info and (value := draft.get(field.key)) is not None:
-                draft.set(field.key, field.parse(shown(value)))
+                draft.set(field.key, field.parse(as_typed(value)))
         draft.save(tmp_path / path.name)
         saved, original = (
             relab_engine.load_spec(own).model_dump(exclude={"output"})

@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from relab_tui.app.pages import comparison
+from relab_engine.reports import comparison
 from tests.cohorts import RELAB
 from tests.tui.driver import driving
 

@@ -9,7 +9,7 @@ import numpy as np
 from relab_engine.arrays import Floats32, Ints
 from relab_engine.data.alignment import Layout, Profile, check_alike, places_in
 from relab_engine.data.cohort import Cohort, FeatureSet, numbered_in_order
-from relab_engine.data.connectomes.source import Connectomes
+from relab_engine.data.connectomes.source import Connectomes, sketch_directions
 from relab_engine.data.copies import copies
 from relab_engine.data.ids import folded, subject_key
 from relab_engine.data.inputs import Inputs
@@ -19,7 +19,7 @@ from relab_engine.stats.confounds import Confound
 from relab_engine.stats.kinship import Kinship
 
 _MOST_NODES_LACKING = _MOST_RELATIVES = 0.2
-_FEWEST_FEATURES, _SKETCH = 3, 16
+_FEWEST_FEATURES = 3
 _COINCIDE = "If the cohorts merely number their people alike, set ids_coincide = true."
 
 
@@ -181,8 +181,7 @@ class _BothCohorts:
 
     @cached_property
     def sketches(self) -> Floats32:
-        shape = len(self.cohort.features[self.name].space), _SKETCH
-        directions = np.random.default_rng(0).standard_normal(shape, np.float32)
+        directions = sketch_directions(len(self.cohort.features[self.name].space))
         blocks = analysed_features(self.inputs, self.cohort, self.name)
         return np.vstack([block @ directions for block in blocks])
 

@@ -32,7 +32,9 @@ def can_combine(n_maps: int, n_features: int) -> bool:
 def combined(matrix: Floats32, rows: Ints, coefficients: Floats32) -> tuple[Floats32, Floats32]:
     """The maps, and each feature's sum and sum of squares, all of the rows less the first."""
     (n_maps, n), n_features = coefficients.shape, matrix.shape[1]
-    by_tile = np.pad(coefficients, ((0, -n_maps % _MAPS), (0, 0))).reshape(-1, _MAPS, n).mT.copy()
+    # A tile has more cache lines than one group of maps has steps to fetch them in.
+    idle = max(-n_maps % _MAPS, 2 * _MAPS - n_maps)
+    by_tile = np.pad(coefficients, ((0, idle), (0, 0))).reshape(-1, _MAPS, n).mT.copy()
     maps = np.empty((len(by_tile) * _MAPS, n_features), np.float32)
     sums, starts = np.empty((2, n_features), np.float32), rows * n_features
     # The cache lines of the next few tiles, shared out over the steps of as many.

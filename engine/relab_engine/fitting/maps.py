@@ -2,9 +2,8 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import combinations
+from dataclasses import dataclass, field, replace
+from itertools import combinations, groupby
 
 import numpy as np
 
@@ -18,25 +17,36 @@ _MOST_ROWS = 3000
 _MANY_MAPS, _SUBJECTS_AT_ONCE = 50, 32
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class DualMaps:
     """The maps dual @ X, written out only on demand: many are cheaper to use through X Xᵀ."""
 
     design: Design
     dual: Floats  # (n_maps, n_subjects)
     standardised: bool = False  # each column of X is divided by its SD
+    _values: Floats32 | None = field(default=None, init=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.dual)
 
-    @cached_property
+    @property
     def values(self) -> Floats32:
-        return self.scaled(self.design.combine(self.dual))
+        if self._values is None:
+            DualMaps.write_out([self])
+        assert self._values is not None
+        return self._values
 
-    def scaled(self, combined: Floats32) -> Floats32:
-        if self.standardised:
-            combined *= self.design.inverse_sd
-        return combined
+    @staticmethod
+    def write_out(sets: Sequence[DualMaps]) -> None:
+        """Those of one design take one pass over X together."""
+        if not (sets := [maps for maps in sets if maps._values is None]):
+            return
+        design, ends = sets[0].design, np.cumsum([len(maps) for maps in sets])
+        combined = design.combine(np.vstack([maps.dual for maps in sets]))
+        for maps, values in zip(sets, np.split(combined, ends[:-1]), strict=True):
+            maps._values = values
+            if maps.standardised:
+                values *= design.inverse_sd
 
     def centred_dual(self) -> Floats:
         """It gives the same maps from the uncentred rows."""
@@ -60,11 +70,9 @@ def written_out(maps: Maps) -> Floats32:
 
 def written_together(maps: Mapping[str, Maps]) -> dict[str, Floats32]:
     """Raw and Haufe maps of the same design take one pass over X."""
-    duals = [m for m in maps.values() if isinstance(m, DualMaps) and "values" not in vars(m)]
-    if len(duals) == 2 and duals[0].design is duals[1].design:
-        both = duals[0].design.combine(np.vstack([each.dual for each in duals]))
-        for each, values in zip(duals, np.split(both, [len(duals[0])]), strict=True):
-            vars(each)["values"] = each.scaled(values)
+    duals = (each for each in maps.values() if isinstance(each, DualMaps))
+    for _, of_one_design in groupby(duals, lambda each: each.design):
+        DualMaps.write_out(list(of_one_design))
     return {name: written_out(each) for name, each in maps.items()}
 
 

@@ -134,16 +134,17 @@ def _principal_components(training: TrainingSet) -> _Components:
     features, inner = training.design.cached(_principal_scores), training.inner
     count, rank = _n_components(features), features.shape[1]
     scores, rotations = np.zeros((len(inner.masks), count, len(features))), np.zeros((count, rank))
-    whole = np.diag(np.vecdot(features.T, features.T))
+    whole = np.vecdot(features.T, features.T)  # the diagonal of the half's covariance
     for set_, mask in enumerate(inner.masks if rank else ()):
         if len(held_out := features[mask == 0]):
             # Its covariance is the half's, less the fold's and what its own covariates explain.
             with_basis = (inner.basis.T * mask) @ features
             effects = inner.inverses_with_mean[set_] @ with_basis
-            covariance = whole - np.r_[held_out, with_basis].T @ np.r_[held_out, effects]
+            covariance = np.vstack([held_out, with_basis]).T @ -np.vstack([held_out, effects])
+            covariance.flat[:: rank + 1] += whole
             values, vectors = leading_eigenpairs(covariance, count)
         else:  # they are its components already
-            values, vectors = whole.diagonal()[::-1][:count], np.eye(rank)[::-1][:count]
+            values, vectors = whole[::-1][:count], np.eye(rank)[::-1][:count]
         is_real = values > _EXHAUSTED * whole.max()
         rotations = vectors * np.where(is_real, values, np.inf)[:, None] ** -0.5
         scores[set_] = _centred(inner.residuals(rotations @ features.T, set_), mask)

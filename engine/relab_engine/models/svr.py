@@ -32,11 +32,11 @@ class SVR(Model):
 
     def fit(self, training: TrainingSet, targets: Targets) -> Predictor:
         design, spectrum = training.design, spectrum_of(training.design)
-        squared_norms = spectrum.vectors**2 @ spectrum.values
+        squared_norms = spectrum.diagonal
         mean_square = squared_norms.mean() / design.n_features or 1.0
         c = 1 / (np.sqrt(squared_norms / mean_square).mean() or 1.0)
         intercepts, dual = self._solve(spectrum, targets, mean_square, c)
-        scores = intercepts + (dual @ spectrum.vectors * spectrum.values) @ spectrum.vectors.T
+        scores = intercepts + spectrum.times(dual)
         tuning = Tuning("C", np.full(len(dual), c), np.zeros(len(dual), bool))
         return Predictor(DualMaps(design, dual), design, intercepts, scores, tuning)
 
@@ -71,8 +71,7 @@ class SquaredSVR(SVR):
         self, spectrum: Spectrum, targets: Targets, mean_square: float, c: float
     ) -> tuple[Floats, Floats]:
         """With squared loss and no insensitive zone, SVR is ridge with the penalty 1 / 2C."""
-        components = targets.centred @ spectrum.vectors / (spectrum.values + mean_square / (2 * c))
-        return targets.means, components @ spectrum.vectors.T
+        return targets.means, spectrum.solve(targets.centred, mean_square / (2 * c))
 
     def words(self) -> str:
         return "linear support vector regression with squared loss and a heuristic C"

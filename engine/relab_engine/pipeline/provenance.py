@@ -4,7 +4,6 @@ import hashlib
 import json
 import platform
 import time
-from collections.abc import Iterator
 from functools import reduce
 from importlib.metadata import version
 from operator import getitem
@@ -18,6 +17,7 @@ from relab_engine.files import write_text
 from relab_engine.parsing import parse_spec
 from relab_engine.runs.folder import FORMAT, RunFolder
 from relab_engine.spec import Spec
+from relab_engine.spec.differences import differences
 from relab_engine.spec.whole import Key
 
 _PACKAGES = ("relab-tui", "numpy", "scipy", "numba", "scikit-learn", "pandas", "pyarrow", "nibabel")
@@ -96,17 +96,6 @@ def _essence(spec: Spec, has_sites: bool = False) -> dict[str, Any]:
     if experiment["confounds_from"] == "auto" and not has_sites:
         experiment["confounds_from"] = "target"
     return essence
-
-
-def differences(
-    old: dict[str, Any], new: dict[str, Any], within: Key = ()
-) -> Iterator[tuple[Key, Any, Any]]:
-    for name in old | new:
-        before, now = old.get(name), new.get(name)
-        if isinstance(before, dict) and isinstance(now, dict):
-            yield from differences(before, now, (*within, name))
-        elif before != now:
-            yield (*within, name), before, now
 
 
 def _in_words(key: Key, before: Any, now: Any) -> str:

@@ -82,12 +82,14 @@ def compute(
         if not then_close:
             return
         progress("Gathering", 0, 0)
-        # A file may have been damaged while the run went on.
-        if lost := plan_tasks(study, tasks.done(verify=True)):
-            check_same_methods(folder, study, [unit for task in lost for unit in task], False)
+        results = tasks.load(list(tasks.scan()), private=True)
+        if len(results.units) < total:  # a file was damaged while the run went on
             tasks.tidy()
+            lost = plan_tasks(study, tasks.done())
+            check_same_methods(folder, study, [unit for task in lost for unit in task], False)
             pool.run(lost, total, progress)
-        results = tasks.load_whole(paths := list(tasks.scan()))
+            results = tasks.load_whole(tasks.scan())
+        paths = list(tasks.scan())
         closing = replace(pool.close(study.closing_jobs(results), results), units=results.units)
         tasks.save(closing, folder.closing)
         # Last, so that until the run is finished, a shorter self that it extends stays apart.

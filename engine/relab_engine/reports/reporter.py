@@ -8,14 +8,13 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from relab_engine.charts import Bars, Chart, Curve, Distributions, Sample, number
-from relab_engine.data.ids import plain_name
+from relab_engine.charts import Chart, Distributions, Sample, number
 from relab_engine.errors import some
-from relab_engine.facts import FEW_SPLITS, SAMPLE, SITES, TARGETS, TargetFacts
 from relab_engine.reports.audit import audit
 from relab_engine.reports.claims import claim
+from relab_engine.reports.design_words import DesignWords
 from relab_engine.reports.glossary import GLOSSARY
-from relab_engine.reports.labels import Labels
+from relab_engine.reports.naming import Naming
 from relab_engine.reports.p_values import ESTABLISHED, NOT_ESTABLISHED, NOT_TESTED
 from relab_engine.reports.results import KEY, METRICS, Choice, Results, matching
 from relab_engine.reports.summary import fits, results_table, summary
@@ -40,7 +39,7 @@ _SHORT = {
 }
 
 
-class Reporter:
+class Reporter(Naming, DesignWords):
     """By default, it tells each model's accuracy."""
 
     # By the name of its CSV file, what builds each table.
@@ -60,10 +59,6 @@ class Reporter:
     spread = "Mean ± SD: the spread over splits."
     main_metrics = tuple(METRICS)  # that get a figure in the report
 
-    def __init__(self, run: Results) -> None:
-        self.run, self.experiment = run, run.spec.experiment
-        self.results = run.table("results")
-
     @classmethod
     def table_names(cls, run: Results) -> list[str]:
         return list(cls.tables)
@@ -82,40 +77,6 @@ class Reporter:
     def node_maps(self) -> Iterator[NodeMap]:
         """For export as volumes."""
         return iter(())
-
-    @cached_property
-    def name(self) -> Labels:
-        """Gives the printed name of a target, a column, a model, a connectome or a network."""
-        return Labels(self.run.spec)
-
-    def classes(self, target: str) -> tuple[str, str] | None:
-        """As they are printed, the negative one first."""
-        facts = self.target_facts[target]
-        if not facts["positive"]:
-            return None
-        return self.name.of_class(target, facts["negative"]), self.name.of_class(
-            target, facts["positive"]
-        )
-
-    def signed(self, quantity: str, target: str) -> str:
-        """For a scale."""
-        classes = self.classes(target)
-        return f"{quantity} (positive: {classes[1]})" if classes else quantity
-
-    def direction(self, target: str) -> str:
-        if classes := self.classes(target):
-            return (
-                f"Positive values point to class {classes[1]}, and negative ones to {classes[0]}."
-            )
-        return f"Positive values point to higher {self.name(target)}."
-
-    def with_positive_class(self, target: str) -> str:
-        classes = self.classes(target)
-        return self.name(target) + (f" (positive class {classes[1]})" if classes else "")
-
-    def named_columns(self, table: pd.DataFrame) -> pd.DataFrame:
-        present = table.columns.intersection(["connectome", "target", "model", "network"])
-        return table.assign(**{column: table[column].map(self.name) for column in present})
 
     def leading(self) -> dict[str, Choice]:
         """For each target, the result that the verdict speaks of."""
@@ -169,35 +130,6 @@ class Reporter:
     def accuracy_metrics(self, target: str) -> tuple[str, ...]:
         return ("auc", "balanced_accuracy") if self.target_facts[target]["positive"] else ("r",)
 
-    def metric_in_words(self, metric: str, target: str) -> str:
-        if metric == "r":
-            return f"{self.kind_of_r(target).capitalize()} r" if self.kind_of_r(target) else "r"
-        return self.metric_name(metric, METRICS | {"auc": "AUC", "r2": "R²"})
-
-    def kind_of_r(self, target: str) -> str:
-        """Whether the confounds have been taken out of it."""
-        confounds = self.confounds_of(target)
-        binary = bool(self.target_facts[target]["positive"])
-        if confounds and binary:
-            return "partial"
-        removed = self.experiment.preparation(binary, True).confounds_from_target
-        return "residual" if confounds and removed else ""
-
-    def confounds_of(self, target: str | None = None) -> list[str]:
-        """With the site last. By default, of all targets."""
-        sites = [row["column"] for row in self.run.records(SITES)[:1]]
-        taken = {plain_name(name) for name in sites}
-        named = [name for name in self.experiment.confounds if plain_name(name) not in taken]
-        return [name for name in named + sites if plain_name(name) != plain_name(target or "")]
-
-    @cached_property
-    def target_facts(self) -> dict[str, TargetFacts]:
-        return {row["target"]: row for row in self.run.records(TARGETS)}
-
-    @cached_property
-    def has_relatives(self) -> bool:
-        return any(row["families"] < row["subjects"] for row in self.run.records(SAMPLE))
-
     def _heading(self, lead: Lead) -> str:
         connectome, size, target, model = lead.key.values()
         model = self.name(model)
@@ -232,46 +164,6 @@ class Reporter:
         caption = "Each model's accuracy in held-out subjects, as its spread over the test sets."
         return [View("Accuracy", selectors, self.spread_by("condition"), ACCURACY, caption=caption)]
 
-    def design(self) -> str:
-        """Sentences for a methods section."""
-        return ""
-
-    @property
-    def repeats(self) -> int:
-        """Fewer than the spec's, if no sample size has that many distinct splits."""
-        few = [row["repeats"] for row in self.run.records(FEW_SPLITS)]
-        n_sizes = self.results["sample_size"].nunique() if "sample_size" in self.results else 1
-        return max(few) if len(few) >= max(1, n_sizes) else self.experiment.repeats
-
-    @property
-    def keeps_groups(self) -> bool:
-        return self.experiment.split_by == "site" or self.has_relatives
-
-    @property
-    def keeping_groups(self) -> str:
-        groups = "sites" if self.experiment.split_by == "site" else "families"
-        return f", keeping {groups} whole" if self.keeps_groups else ""
-
-    def resampling_words(self, folds: int | str, test_share: float | None) -> str:
-        group = self.experiment.split_by
-        if test_share:
-            held_out = f"{'at least ' * (group == 'site')}{test_share:.0%} of subjects held out"
-            grouped = f"{group}-grouped " if self.keeps_groups else ""
-            return f"{counted(self.repeats, f'{grouped}shuffle split')} with {held_out}"
-        if folds == "loo":
-            return f"leave-one-{group}-out cross-validation"
-        repeats = f"{self.repeats} repeats" if self.repeats > 1 else "one repeat"
-        grouped = f", grouped by {group}" if self.keeps_groups else ""
-        return f"{repeats} of {folds}-fold cross-validation{grouped}"
-
-    @property
-    def scores_within_sites(self) -> bool:
-        return self.experiment.split_by == "site"
-
-    def metric_name(self, metric: str, names: dict[str, str] = METRICS) -> str:
-        within = self.scores_within_sites and metric in ("r2", "mae")
-        return names.get(metric, metric) + " within site" * within
-
     def spread_by(self, series: str, **only: Any) -> Callable[[Choice], Distributions]:
         """Builds a chart of the chosen metric, with a row for each model."""
         return lambda choice: self.distributions(self.rows(choice, **only), "model", series)
@@ -291,10 +183,6 @@ class Reporter:
         first = (rows["metric"].iloc[0], rows["target"].iloc[0]) if len(rows) else ("", "")
         return Distributions(title, self.axis_label(*first), row, samples)
 
-    def axis_label(self, metric: str | None, target: str | None) -> str:
-        kind = self.kind_of_r(target) if target and metric == "r" else ""
-        return f"Accuracy ({kind} r)" if kind else self.metric_name(metric or "")
-
     @property
     def key(self) -> str:
         """To the headline table."""
@@ -312,24 +200,6 @@ class Reporter:
         """The sentences to show above a view."""
         return self.verdict({name: choice[name] for name in KEY if name in choice})
 
-    def options(self, selector: str, view: View | None = None) -> list[Any]:
-        if selector == "weights":
-            return ["raw", "haufe"] if "icc_haufe" in self.options("metric") else ["raw"]
-        if selector == "scale":
-            return ["corrected", "uncorrected"]
-        if selector not in self._present:
-            self._present[selector] = self.results[selector].drop_duplicates().tolist()
-        present = list(self._present[selector])
-        if selector == "metric":
-            leading = dict.fromkeys(("auc", *METRICS))  # a binary target leads with it
-            offered = view.metrics if view and view.metrics else leading
-            return [name for name in offered if name in present]
-        return present
-
-    @cached_property
-    def _present(self) -> dict[str, list[Any]]:
-        return {}
-
     def chart(self, view: View, choice: Choice, private: bool = False) -> Chart:
         """Titled with what it shows. An open selector takes its first option."""
         full = self.completed(view, choice)
@@ -338,64 +208,6 @@ class Reporter:
         lone = ["metric", "connectome"] if len(self.options("connectome")) < 2 else ["metric"]
         named = [self.label(name, value) for name, value in full.items() if name not in lone]
         return replace(chart, title=f"{chart.title}: {', '.join(named)}" if named else chart.title)
-
-    def alternatives(self, view: View | Listing, choice: Choice) -> dict[str, list[Any]]:
-        """Each selector's options; of metrics and sizes, only those that the chosen target has."""
-        if view.of is not None:
-            return _narrowing(view.choices, view.selectors, choice)
-        assert isinstance(view, View)
-        options = {name: self.options(name, view) for name in view.selectors}
-        if "target" in options:
-            present = self._of_targets.get(_chosen(choice.get("target"), options["target"]), {})
-            for selector in options.keys() & present.keys():
-                options[selector] = [v for v in options[selector] if v in present[selector]]
-        return options
-
-    def sizes_of(self, target: str | None) -> list[int]:
-        return self._of_targets[target]["sample_size"] if target in self._of_targets else []
-
-    @cached_property
-    def _of_targets(self) -> dict[Any, dict[str, list[Any]]]:
-        """The metrics and sizes that each has."""
-        names = self.results.columns.intersection(["metric", "sample_size"])
-        rows = self.results[["target", *names]].drop_duplicates()
-        return {
-            target: {name: own[name].unique().tolist() for name in names}
-            for target, own in rows.groupby("target")
-        }
-
-    @property
-    def compares_sizes(self) -> bool:
-        """Not if the sizes differ only between targets."""
-        return bool((self.results.groupby("target")["sample_size"].nunique() > 1).any())
-
-    def sizes_in_words(self, words: Callable[[int], str], between: str = " and ") -> str:
-        """For a methods section: the spec's sample sizes, or else each target's own."""
-        if sizes := getattr(self.experiment, "sample_sizes", None):
-            return between.join(map(words, sizes))
-        return "; ".join(
-            f"{between.join(map(words, self.sizes_of(target)))} for {target}"
-            for target in self.options("target")
-        )
-
-    def completed(self, view: View | Listing, choice: Choice) -> Choice:
-        options = self.alternatives(view, choice)
-        return {name: _chosen(choice.get(name), available) for name, available in options.items()}
-
-    def label(self, selector: str, value: Any) -> str:
-        if selector == "sample_size" and value and self.experiment.in_halves:
-            return f"n = {value:,} ({self.experiment.per_half(value)})"
-        if selector == "sample_size" and value:
-            return f"n = {value:,}"
-        if selector == "scheme":
-            return str(value).replace("_", "-")
-        if selector in ("target", "model", "connectome"):
-            return self.name(value)
-        return {"raw": "raw", "haufe": "Haufe"}[value] if selector == "weights" else str(value)
-
-    def rows(self, choice: Choice, table: pd.DataFrame | None = None, **more: Any) -> pd.DataFrame:
-        table = self.results if table is None else table
-        return matching(table, **{k: v for k, v in (choice | more).items() if k in table})
 
     def wide(self, table: pd.DataFrame, keys: list[str], metrics: list[str]) -> pd.DataFrame:
         """A column of "mean ± SD" for each metric. A lone connectome or size is left out."""
@@ -423,45 +235,3 @@ class Reporter:
             .fillna("")
             .astype(str)
         )
-
-    def subject_of(self, row: Any) -> str:
-        """Names a result, leaving out what does not vary."""
-        varying = [name for name in KEY[:2] if name in row and len(self.options(name)) > 1]
-        return ", ".join(self.label(name, row[name]) for name in ("target", *varying, "model"))
-
-
-def _narrowing(
-    rows: list[Choice], selectors: tuple[str, ...], choice: Choice
-) -> dict[str, list[Any]]:
-    """The options of each selector that go with those chosen before it, from the target on."""
-    options = {}
-    for name in sorted(selectors, key=lambda name: name != "target"):
-        options[name] = list(dict.fromkeys(row[name] for row in rows))
-        if name == "sample_size":
-            options[name].reverse()  # the largest first
-        chosen = _chosen(choice.get(name), options[name])
-        rows = [row for row in rows if row[name] == chosen]
-    return {name: options[name] for name in selectors}
-
-
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"one {noun}" if count == 1 else f"{count:,} {plural or noun + 's'}"
-
-
-def _chosen(wanted: Any, options: list[Any]) -> Any:
-    return wanted if wanted in options else next(iter(options), None)
-
-
-def mean_curve(name: str, rows: pd.DataFrame, x: str) -> Curve:
-    """The mean of `value` at each x, with a band of 2 SD."""
-    at = rows.groupby(x)["value"].agg(["mean", "std"])
-    mean, band = at["mean"].to_numpy(float), 2 * at["std"].fillna(0).to_numpy(float)
-    return Curve(name, at.index.to_numpy(float), mean, mean - band, mean + band)
-
-
-def bars(
-    title: str, value_label: str, rows: pd.DataFrame, row: str, series: dict[str, str]
-) -> Bars:
-    """`series` gives the column of each."""
-    values = {name: rows[column].to_numpy(float) for name, column in series.items()}
-    return Bars(title, value_label, row, rows[row].tolist(), values)

@@ -21,6 +21,7 @@ Choice = dict[str, Any]  # a value for each selector, such as target or metric
 
 KEY = ["connectome", "sample_size", "target", "model"]
 
+_LONG = 5000  # rows
 METRICS = {
     "r": "Accuracy (r)",
     "r2": "Accuracy (R²)",
@@ -151,6 +152,8 @@ def frame(part: Part, table: StoredTable[Any], *labels: str) -> pd.DataFrame:
 
 
 def matching(table: pd.DataFrame, **values: Any) -> pd.DataFrame:
+    if len(table) > _LONG and "target" in values and len(values) > 1:
+        table = matching(table, target=values.pop("target"))  # which leaves few to compare
     kept = np.ones(len(table), bool)
     for name, value in values.items():
         column = table[name].array

@@ -72,8 +72,7 @@ def _cost(study: AnyStudy, unit: Unit, load: Load) -> Cost:
 
     width = min(p, WIDE_BLOCK // 8 if has_gram else WIDE_BLOCK)
     steps: Costs = {"blocks": Cost(0, 8 * n * (width + 20 * k))}
-    if study.experiment.second_cohort:  # it holds a pair of training sets in each
-        steps["second pair"] = Cost(0, 48 * n * work.rank)
+    steps["beside"] = Cost(0, load.bytes_per_product * n * work.rank)
     if preparation.confounds_from_features:
         steps["removal"] = Cost(work.product(20) * (1 if has_gram else 3), 100 * p)
     if load.copies_features:

@@ -64,16 +64,17 @@ def estimate(
     for unit in (unit for unit in units if unit.block):
         for name, seconds in seconds_by_model(study, unit).items():
             by_model[name] = by_model.get(name, 0) + units[unit] * seconds
-    n_subjects, shared, preparing = len(study.cohort.subjects), _PROCESS, 0.0
+    n_subjects, shared, preparing, reading = len(study.cohort.subjects), _PROCESS, 0.0, 0.0
     for name, features in study.cohort.features.items():
         values, with_gram = n_subjects * len(features.space), name in study.with_gram
         shared += 4 * values + 8 * n_subjects**2 * with_gram
+        reading = max(reading, min(10 * values, _READING))
         preparing += 2e-8 * values + 2.4 * FLOP * n_subjects * values * with_gram / cores
     sums = sum(sums_bytes(study, unit) for unit in units)
     shared += 3 * sums
     working = max(unit_bytes(study, unit) + 2 * sums_bytes(study, unit) for unit in units)
     working += min(0.3 * working, _KEPT_FOR_REUSE)
-    each, needed = _WORKER + working, shared + max(working, min(10 * values, _READING))
+    each, needed = _WORKER + working, shared + max(working, reading)
     spare_room = room - (needed - _PROCESS + _LOADED_LATER)
     if not insisted:
         _check_fit(needed, memory_limit, spare_room)

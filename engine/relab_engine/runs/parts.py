@@ -82,7 +82,7 @@ class Tasks:
                 archive.writestr(zipfile.ZipInfo(f"{name}.arrow"), stream.getvalue().to_pybytes())
             with archive.open(zipfile.ZipInfo("sums.bin"), "w", force_zip64=True) as file:
                 for values in sums.values():
-                    file.write(values.tobytes())
+                    file.write(np.ascontiguousarray(values).data.cast("B") if values.size else b"")
 
     def read(self, path: Path, private: bool = False) -> Part | None:
         """None if the file is gone, damaged, or from another study. One that cannot be read stops.
@@ -152,9 +152,9 @@ class Tasks:
     def done(self, verify: bool = False) -> set[Unit]:
         return {unit for part in self.scan(verify).values() for unit in part.units}
 
-    def load(self, paths: Iterable[Path]) -> Part:
-        """Without the private sums, and without any file that has gone or is damaged."""
-        return merged(filter(None, map(self.read, paths)))
+    def load(self, paths: Iterable[Path], private: bool = False) -> Part:
+        """Without any file that has gone or is damaged. `private` is as in `read`."""
+        return merged(filter(None, (self.read(path, private) for path in paths)))
 
     def load_whole(self, paths: Iterable[Path]) -> Part:
         """All of every file, or nothing."""

@@ -7,6 +7,8 @@ from functools import cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
+import tomli
+
 from relab_engine.spec.section import Holds, Section
 
 _TABLES = (
@@ -31,6 +33,7 @@ class KeyInfo:
     default: Any
     holds: Holds | None
     is_list: bool
+    takes_table: bool
     choices: tuple[Any, ...]  # empty unless they are all that is allowed
     also: tuple[Any, ...]  # single values allowed beside free text or numbers
 
@@ -56,6 +59,7 @@ def _key(section: type[Section], name: str) -> KeyInfo:
         None if field.is_required() else field.default,
         next((mark for mark in field.metadata if isinstance(mark, Holds)), None),
         any(get_origin(each) is list for each in types),
+        any(get_origin(each) is dict for each in types),
         values if closed == types else (),
         () if closed == types else values,
     )
@@ -68,6 +72,29 @@ def toml_value(value: Any) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(toml_value, value))}]"
     return json.dumps(value, ensure_ascii=False, default=str)
+
+
+def as_typed(value: Any) -> str:
+    """Without the quotes and brackets that a form lets one leave out."""
+    if isinstance(value, list) and all(map(_needs_no_quotes, value)):
+        return ", ".join(map(as_typed, value))
+    if value is None or value == {}:
+        return ""
+    return value if isinstance(value, str) and _needs_no_quotes(value) else toml_value(value)
+
+
+def _needs_no_quotes(value: Any) -> bool:
+    return not isinstance(value, str) or (
+        value == value.strip() and "," not in value and from_toml(value) is None
+    )
+
+
+def from_toml(text: str, otherwise: Any = None) -> Any:
+    try:
+        value = tomli.loads(f"value = {text}")["value"]
+    except tomli.TOMLDecodeError:
+        return otherwise
+    return value if isinstance(value, str | int | float | list | dict) else otherwise
 
 
 def _alternatives(annotation: Any) -> Iterator[Any]:

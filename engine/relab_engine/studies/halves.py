@@ -17,7 +17,7 @@ from relab_engine.studies.permuted_study import (
     joined,
     mean_or_worst,
 )
-from relab_engine.studies.splitter import Split
+from relab_engine.studies.splitter import Split, Splitter
 from relab_engine.studies.study import Load
 from relab_engine.studies.tested import Metrics
 
@@ -27,6 +27,9 @@ type _Half = tuple[Metrics, dict[str, Maps]]
 class HalvesStudy[Kind: Permuted](PermutedStudy[Kind]):
     def splits(self, unit: Unit) -> list[Split]:
         return self.splits_by(self.splitter, unit)
+
+    def splits_by(self, splitter: Splitter, unit: Unit) -> list[Split]:
+        return splitter.halves(unit.size, unit.repeat)
 
     def scorer(self, unit: Unit, dataset: Dataset) -> Scorer:
         halves = [self.holdout(dataset, unit, split) for split in self.splits(unit)]

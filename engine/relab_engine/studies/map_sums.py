@@ -26,8 +26,8 @@ def add_maps(part: Part, key: MapKey, maps: list[Floats32], signed: list[Floats]
     first, second = maps
     norms = _norm(first), _norm(second)
     sums = _sums(first, second, *(np.sqrt(len(first)) / (norm or np.inf) for norm in norms))
-    for by_node, norm in zip(signed, norms, strict=False):
-        part.add_mean(NODE_MEANS, key, by_node / (norm or np.nan))
+    if signed:
+        part.add_means(NODE_MEANS, key, np.divide(signed, [[[n or np.nan]] for n in norms]))
     for stored, values in zip((MAP_SUMS, MAP_SQUARES, MAP_SELECTIONS), sums, strict=True):
         part.add_sum(stored, key, values)
     part.add_sum(MAP_COUNTS, key, np.array([len(maps), np.count_nonzero(norms)]))

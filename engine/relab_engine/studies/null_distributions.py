@@ -53,7 +53,7 @@ def or_worst(metrics: Metrics) -> Metrics:
 def add_block(part: Part, key: TestKey, block: int, metrics: Metrics, target_sd: float) -> None:
     """One unit's share. NaN marks a permutation that cannot be run on its splits."""
     for name, values in metrics.items():
-        part.add_mean(PERMUTED, NullKey(*key, block, name), values / _scale(name, target_sd))
+        part.add_means(PERMUTED, NullKey(*key, block, name), values[None] / _scale(name, target_sd))
     part.add_sum(PERMUTED, NullKey(*key, block, _UNITS), np.ones(1, np.int64))
 
 

@@ -46,6 +46,7 @@ class Load(NamedTuple):
     copies_features: bool = False  # of the whole cohort
     shuffled: float = 0  # the share of its targets
     is_tuned: bool = False  # already, so that it needs no inner folds
+    bytes_per_product: float = 0  # of two subjects, that the unit holds beside its models
     follows: bool = False  # another load on the same training sets
 
 

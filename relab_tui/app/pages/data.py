@@ -1,12 +1,15 @@
 """Screen 1: the data."""
 
+from textwrap import wrap
 from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import ContentSwitcher
 
+from relab_engine.errors import printable
 from relab_engine.parsing import DATA_TABLES
+from relab_tui.app.draft import Draft
 from relab_tui.app.pages.data_views import (
     Connectome,
     DataView,
@@ -17,10 +20,12 @@ from relab_tui.app.pages.data_views import (
 )
 from relab_tui.app.pages.page import FormPage, Page, view_keys
 from relab_tui.app.pages.sites_view import Sites
-from relab_tui.app.widgets.dialogs import Prompt
+from relab_tui.app.widgets.dialogs import Prompt, Reader
 from relab_tui.app.widgets.label import Label, tabs
 
 _VIEWS = (Subjects, Families, Phenotypes, Connectome, Sites, Excluded)
+_READING_SHARE = 0.35  # of the height
+_MORE = "… v shows the rest"
 _BY_SUBJECT: dict[str, type[DataView]] = {
     "row": Subjects,
     "family": Families,
@@ -32,6 +37,7 @@ class Files(FormPage):
     """How the files were read, above the keys that decide it. Change one to read them anew."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("v", "reading", "reading", tooltip="See in full how the files were read"),
         Binding("a", "add", "add connectomes", tooltip="Add a set of connectomes"),
         Binding("f", "features", "features", tooltip="Add regional measures, such as thickness"),
         Binding("c", "composite", "composite", tooltip="Add a score made from several columns"),
@@ -40,27 +46,58 @@ class Files(FormPage):
     title = "Files"
     of_data = True
 
+    _asked: Draft | None = None  # the last one whose open question the cursor was put on
+
     def data_changed(self) -> None:
         workspace = self.app.workspace
         self.form.refill()
-        notes = [] if workspace.draft.is_edited else workspace.draft.notes
+        self.fit()
         if workspace.browser:
-            read = (f"{name}: {text}" for name, text in workspace.browser.inputs.describe())
-            self.standing.say("\n".join([*notes, *read]))
-        elif workspace.is_loading:
-            self.standing.say("Reading the files…")
-        elif not any(
-            map(workspace.draft.get, [("cohort", "tables"), ("connectomes",), ("features",)])
-        ):
-            self.standing.say(
-                "\n".join([*notes, "Press o to open a data folder, a spec or a run."])
-            )
-        else:
-            # The key may be far down the form.
-            of_data = [item for item in workspace.problems.items() if item[0][0] in DATA_TABLES]
-            problems = [f"✗ {'.'.join(map(str, key))}: {text}" for key, text in of_data]
-            self.standing.say("\n".join([*notes, "The files are not read yet.", *problems[:1]]))
+            if (names := self._unordered()) and self._asked is not workspace.draft:
+                self.form.go_to(("connectomes", names[0], "edge_order"))
+            self._asked = workspace.draft
+        elif not workspace.is_loading and self._has_files:
             self.form.go_to(next(iter(workspace.problems), ()))
+
+    def fit(self) -> None:
+        width, height = self.app.room
+        lines = [line for text in self._reading() for line in wrap(printable(text), width - 2)]
+        room = max(2, int(_READING_SHARE * height))
+        self.standing.say("\n".join(lines if len(lines) <= room else [*lines[: room - 1], _MORE]))
+
+    def action_reading(self) -> None:
+        self.app.push_screen(Reader("How the files were read", "\n\n".join(self._reading())))
+
+    def _reading(self) -> list[str]:
+        workspace = self.app.workspace
+        notes = [] if workspace.draft.is_edited else list(workspace.draft.notes)
+        if workspace.browser:
+            asked = ["? For maps, set edge_order below: the files do not tell it."]
+            read = (f"{name}: {text}" for name, text in workspace.browser.inputs.describe())
+            return [*asked[: len(self._unordered())], *notes, *read]
+        if workspace.is_loading:
+            return ["Reading the files…"]
+        if not self._has_files:
+            return [*notes, "Press o to open a data folder, a spec or a run."]
+        # The key may be far down the form.
+        of_data = [item for item in workspace.problems.items() if item[0][0] in DATA_TABLES]
+        problems = [f"✗ {'.'.join(map(str, key))}: {text}" for key, text in of_data]
+        return [*notes, "The files are not read yet.", *problems[:1]]
+
+    @property
+    def _has_files(self) -> bool:
+        keys = [("cohort", "tables"), ("connectomes",), ("features",)]
+        return any(map(self.app.workspace.draft.get, keys))
+
+    def _unordered(self) -> list[str]:
+        """The connectomes that are vectors in an unknown order."""
+        from relab_engine.data.connectomes.triangle import triangle_side
+
+        browser = self.app.workspace.browser
+        sources = browser.inputs.connectomes if browser else {}
+        return [
+            name for name, own in sources.items() if not own.nodes and triangle_side(own.n_edges)
+        ]
 
     def action_add(self) -> None:
         self.add_table("connectomes", "path", Prompt("A name for the connectomes", "fc"))
@@ -98,6 +135,7 @@ class DataPage(Page):
     def fit(self) -> None:
         titles = [view.title for view in self.views]
         self._tabs.say(tabs(titles, self.views.index(self.view), self.app.room.width))
+        self.view.fit()
 
     def data_changed(self) -> None:
         self.view.data_changed()

@@ -14,6 +14,8 @@ from relab_tui.app.widgets.dialogs import ImportQuestion, Picker, Prompt
 from relab_tui.demo import sample_folder
 from relab_tui.text import cost, cost_of_tests, target_costs
 
+_TARGETS = ("experiment", "targets")
+
 
 class ExperimentPage(FormPage):
     """The study to run. Choose targets and confounds, or start from a preset. Edits are kept if you
@@ -27,6 +29,11 @@ class ExperimentPage(FormPage):
         Binding("s", "save", "save", tooltip="Save the spec as TOML"),
     ]
     title = "Experiment"
+
+    def enter(self) -> None:
+        super().enter()
+        if not self.form.grid.row and _TARGETS in self.app.workspace.problems:
+            self.form.go_to(_TARGETS)
 
     def data_changed(self) -> None:
         workspace = self.app.workspace
@@ -108,7 +115,7 @@ class ExperimentPage(FormPage):
         if workspace.problems:
             self.form.go_to(next(iter(workspace.problems)))
             return self.app.tell("Mend the keys marked ✗ first.")
-        if workspace.is_loading or self.app.background.is_busy("open"):
+        if workspace.is_loading:
             return self.app.tell("Not launched: the files are still being read.")
         if workspace.waiting_imports:
             return self.action_check()

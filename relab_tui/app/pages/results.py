@@ -1,7 +1,8 @@
 """Screen 4: what a run found."""
 
+import re
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, chain
 from pathlib import Path
 from textwrap import wrap
 from typing import Any, ClassVar
@@ -14,7 +15,7 @@ from relab_engine.files import write_text
 from relab_tui.app.background import explained
 from relab_tui.app.pages.page import Page, after, short, view_keys
 from relab_tui.app.pages.results_contents import SUMMARY, Contents, read_contents
-from relab_tui.app.widgets.dialogs import Picker, Reader
+from relab_tui.app.widgets.dialogs import Picker, Prompt, Reader
 from relab_tui.app.widgets.grid import Grid
 from relab_tui.app.widgets.label import Label, tabs
 from relab_tui.app.widgets.plot import Plot
@@ -59,6 +60,7 @@ class ResultsPage(Page):
         Binding("f", "subject('family')", "family", tooltip="Go to this subject's family"),
         Binding("x", "subject('connectome')", "matrix", tooltip="Show this subject's connectome"),
         Binding("enter", "verdict", "verdict", tooltip="Read the whole verdict"),
+        Binding("a", "label", "labels", tooltip="Name a target, a class or a model for print"),
         Binding("e", "export", "export", tooltip="Export the figure, a table or the methods"),
         Binding("h", "report", "report", tooltip="Rebuild the HTML report, and export the figures"),
         Binding("escape", "app.page(2)", "back", show=False, tooltip="Back to the runs"),
@@ -70,6 +72,7 @@ class ResultsPage(Page):
         self._view, self._style, self._sort_by = SUMMARY, "", ""
         self._choice: dict[str, Any] = {}
         self._contents, self._read_paths = Contents(), self.paths
+        self._early_steps: int | None = None  # through the views, while a run is first read
         self._verdict, self._tabs = Label(id="verdict"), Label(id="tabs")
         self._captions = Label(id="note")
         self.grids, self.plots = [Grid(), Grid()], [Plot(), Plot()]
@@ -79,12 +82,14 @@ class ResultsPage(Page):
         if self.paths != self._read_paths:  # what is at hand is of another run
             names = " and ".join(path.name for path in self.paths)
             self._contents, self._read_paths = Contents(charts=[f"Reading {names}…"]), self.paths
+            self._early_steps = 0
         self._show(self._contents)
         self.refill()
 
     def fit(self) -> None:
         views = self._contents.views
         self._verdict.say(self._whole_sentences(self._contents.verdict))
+        self._captions.say(self._caption(), "dim")
         place = views.index(self._view) if self._view in views else 0
         self._tabs.say(tabs(views, place, self.app.room.width))
 
@@ -101,7 +106,7 @@ class ResultsPage(Page):
             )
         read = partial(read_contents, self.app.readings, paths, view, choice, style, self._sort_by)
         self.app.background.run(
-            "results", read, self._show, lambda e: self._show(Contents(charts=[explained(e)]))
+            "results", read, self._arrived, lambda e: self._arrived(Contents(charts=[explained(e)]))
         )
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
@@ -109,12 +114,19 @@ class ResultsPage(Page):
             return len(self._contents.options.get(str(parameters[0]), ())) > 1
         if action == "subject":
             return self._contents.listing is not None and self._contents.shows_subjects
+        if action == "label":
+            return bool(self._contents.table_names)
         if action == "sort":
             return self._contents.listing is not None
         return action != "style" or any(hasattr(chart, "style") for chart in self._contents.charts)
 
     def action_view(self, step: int) -> None:
-        self._view = after(self._view, self._contents.views[::step])
+        if self._early_steps is not None:  # the views are not known yet
+            self._early_steps += step
+            return
+        views = self._contents.views
+        place = views.index(self._view) if self._view in views else 0
+        self._view = views[(place + step) % len(views)]
         self.refill()
 
     def action_turn(self, selector: str) -> None:
@@ -146,6 +158,25 @@ class ResultsPage(Page):
             self.app.background.run(
                 "verdict", read, lambda text: self.app.push_screen(Reader("Verdict", text))
             )
+
+    def action_label(self) -> None:
+        from relab_engine.outputs.labelling import labels_of, relabel
+
+        def choose(labels: dict[str, str]) -> None:
+            picker = Picker("What to label in figures, the verdict and the methods", labels)
+            self.app.push_screen(picker, lambda names: ask(labels, (names or [""])[0]))
+
+        def ask(labels: dict[str, str], name: str) -> None:
+            prompt = Prompt(f"Print {name} as", labels[name], "It is saved with the run.")
+            self.app.push_screen(prompt, lambda text: save(name, (text or "").strip()))
+
+        def save(name: str, label: str) -> None:
+            self.app.background.run(
+                "labels", lambda: relabel(readings.of(path), name, label), lambda _: self.refill()
+            )
+
+        path, readings = self.paths[0], self.app.readings
+        self.app.background.run("labels", lambda: labels_of(readings.of(path)), choose)
 
     def action_export(self) -> None:
         contents = self._contents
@@ -195,11 +226,24 @@ class ResultsPage(Page):
         """As many as fit; Enter shows the rest."""
         width, height = self.app.room
         lines = [line for sentence in sentences for line in sentence.split("\n")]
-        used = list(accumulate(len(wrap(line, width - 2)) for line in lines))
+        wrapped = [wrap(line, width - 2, subsequent_indent="    ") for line in lines]
+        used = list(accumulate(map(len, wrapped)))
         count = max(1, sum(each <= max(_VERDICT_LINES, height // 5) for each in used))
         while 1 < count < len(lines) and lines[count][0] == " " != lines[count - 1][0]:
             count -= 1  # no heading without its first line
-        return "\n".join(lines[:count])
+        return "\n".join(chain(*wrapped[:count]))
+
+    def _caption(self) -> str:
+        """As many of its sentences as fit in two lines."""
+        sentences = re.split(r"(?<=\.) (?=\w)", " │ ".join(self._contents.captions))
+        texts = list(accumulate(sentences, "{} {}".format))
+        return texts[sum(len(wrap(text, self.app.room.width - 2)) <= 2 for text in texts[1:])]
+
+    def _arrived(self, contents: Contents) -> None:
+        steps, self._early_steps = self._early_steps, None
+        self._show(contents)
+        if steps:
+            self.action_view(steps)
 
     def _show(self, contents: Contents) -> None:
         self._contents = contents
@@ -207,7 +251,6 @@ class ResultsPage(Page):
             self._view if self._view in contents.views or len(contents.views) == 1 else SUMMARY
         )
         self.fit()
-        self._captions.say(" │ ".join(contents.captions), "dim")
         for place, (grid, plot) in enumerate(zip(self.grids, self.plots, strict=True)):
             grid.display, plot.display = place < len(contents.tables), place < len(contents.charts)
             if grid.display:

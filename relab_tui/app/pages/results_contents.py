@@ -103,7 +103,7 @@ def read_contents(
 
 
 def _compared(summary: Contents, opened: dict[Path, Run], view: str, sort_by: str) -> Contents:
-    from relab_tui.app.pages import comparison
+    from relab_engine.reports import comparison
 
     (first, a), (second, b) = opened.items()
     names = (first.name, second.name) if first.name != second.name else ("first", "second")

@@ -8,9 +8,10 @@ from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 
 from relab_engine.parsing import DATA_TABLES
+from relab_engine.spec.keys import as_typed
 from relab_engine.spec.section import Holds
 from relab_engine.spec.whole import Key
-from relab_tui.app.fields import Field, fields, shown
+from relab_tui.app.fields import Field, class_choices, fields
 from relab_tui.app.host import Host
 from relab_tui.app.widgets.dialogs import FilePicker, Picker, Prompt, Reader
 from relab_tui.app.widgets.grid import Grid, GridRows
@@ -58,7 +59,7 @@ class Form(Vertical):
                 name, text, style = f"[{'.'.join(field.key) or 'study'}]", "", "bold"
             else:
                 name, style = f"  {field.key[-1]}", "dim" if value is None else ""
-                text = shown(field.info.default if value is None and field.info else value)
+                text = as_typed(field.info.default if value is None and field.info else value)
             if problem:
                 text, style = f"{text[:30]}  ✗ {problem}".strip(), "bold red"
             rows.append((name, text))
@@ -85,7 +86,8 @@ class Form(Vertical):
     def on_grid_moved(self) -> None:
         field = self._field
         if problem := self._problem(field):
-            self._help.say(f"✗ {problem}", "bold")
+            hint = field.info.help if field.info and field.info.required else ""
+            self._help.say(f"✗ {problem}\n{hint}", "bold")
         else:
             heading = _HEADINGS.get(field.key, "Dim values are defaults.")
             self._help.say(field.info.help if field.info else heading)
@@ -97,7 +99,7 @@ class Form(Vertical):
         value = workspace.draft.get(field.key)
         value = info.default if value is None else value
         current = [
-            shown(v) for v in (value if isinstance(value, list) else [value]) if v is not None
+            as_typed(v) for v in (value if isinstance(value, list) else [value]) if v is not None
         ]
         choices = field.choices(workspace.draft)
         if list(choices) == [True, False] and value is not None:
@@ -109,10 +111,15 @@ class Form(Vertical):
         if info.name == "edge_order" and workspace.browser:
             source = workspace.browser.inputs.connectomes[field.key[1]]
             choices = {order: source.first_edges(order) for order in choices}
+        if info.name == "classes" and workspace.browser:
+            targets = workspace.draft.get(("experiment", "targets"))
+            if contrasts := class_choices(targets, workspace.browser):
+                given = value if isinstance(value, dict) else {}
+                return self._choose(field, {k: given | v for k, v in contrasts.items()})
         if choices:
-            values = {shown(choice): choice for choice in choices}
-            options = {shown(choice): text for choice, text in choices.items()}
-            picker = Picker(info.name, options, current if info.is_list else None, shown(value))
+            values = {as_typed(choice): choice for choice in choices}
+            options = {as_typed(choice): text for choice, text in choices.items()}
+            picker = Picker(info.name, options, current if info.is_list else None, as_typed(value))
             self.app.push_screen(
                 picker,
                 lambda names: self._pick(field, [values.get(name, name) for name in names or ()]),
@@ -130,7 +137,7 @@ class Form(Vertical):
         field = self._field
         if field.info:
             value = self.app.workspace.draft.get(field.key)
-            start = shown(field.info.default if value is None else value)
+            start = as_typed(field.info.default if value is None else value)
             prompt = Prompt(field.info.name, start, field.info.help)
             self.app.push_screen(prompt, lambda text: self._set(field, field.parse(text or "")))
         else:
@@ -186,6 +193,12 @@ class Form(Vertical):
         homeless = (f"{'.'.join(key)}: {problems[key]}" for key in here if field is self._fields[0])
         problem = problems.get(field.key) or next(homeless, "")
         return problem.replace(f"{self.app.workspace.draft.folder}/", "")
+
+    def _choose(self, field: Field, values: dict[str, Any]) -> None:
+        self.app.push_screen(
+            Picker(field.key[-1], dict.fromkeys(values, "")),
+            lambda names: self._set(field, values[(names or [""])[0]]),
+        )
 
     def _pick(self, field: Field, values: list[Any]) -> None:
         self._set(field, values if field.info and field.info.is_list else values[0])

@@ -8,7 +8,7 @@ import numpy as np
 from relab_engine.arrays import Ints
 from relab_engine.data import limits
 from relab_engine.data.connectomes.edge_lists import all_nodes, as_square, seems_edge_list
-from relab_engine.data.connectomes.forms import Content, Converted, Scan
+from relab_engine.data.connectomes.forms import Content, Converted, Scan, other_nodes
 from relab_engine.data.connectomes.series import correlate, could_be_series
 from relab_engine.data.connectomes.triangle import (
     node_pairs,
@@ -66,10 +66,7 @@ def _averaged(runs: list[Converted], scans: list[Scan]) -> Converted:
         elif run.names != names:
             values = values[:0]
         if not len(values) or (aligned and len(values) != len(aligned[0])):
-            raise InputError(
-                f"{scans[0].path} and {scan.path} have different nodes, so the pattern in path "
-                "matches several atlases. Narrow it."
-            )
+            raise other_nodes(scans[0], scan)
         values[of_empty_nodes(values, in_row_order=first.content != "vector")] = np.nan
         aligned.append(values)
     return Converted(np.mean(aligned, axis=0), first.content, names)

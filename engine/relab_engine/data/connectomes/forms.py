@@ -6,6 +6,8 @@ from typing import Literal
 
 import numpy as np
 
+from relab_engine.errors import InputError
+
 Content = Literal["timeseries", "matrix", "vector", "edge_list"]
 
 
@@ -28,3 +30,10 @@ class Converted:
     names: list[str] | None = None  # of the nodes
     frames: int = 0
     label: str = ""  # the subject's ID, where a file of many subjects gives it
+
+
+def other_nodes(first: Scan, other: Scan) -> InputError:
+    return InputError(
+        f"{first.path} and {other.path} have different nodes, so the pattern in path matches "
+        "several atlases. Narrow it."
+    )

@@ -4,7 +4,7 @@ import numpy as np
 
 from relab_engine.arrays import Floats
 from relab_engine.data import limits
-from relab_engine.data.connectomes.forms import Converted, Scan
+from relab_engine.data.connectomes.forms import Converted, Scan, other_nodes
 from relab_engine.data.connectomes.triangle import node_pairs
 from relab_engine.errors import InputError
 from relab_engine.spec import ConnectomeSpec
@@ -20,10 +20,7 @@ def correlate(scans: list[Scan], spec: ConnectomeSpec) -> Converted:
         if names and own_names and sorted(names) == sorted(own_names):
             series = series[:, [own_names.index(name) for name in names]]
         elif runs and (names != own_names or series.shape[1] != runs[0].shape[1]):
-            raise InputError(
-                f"{scans[0].path} and {scan.path} have different nodes, so the pattern in path "
-                "matches several atlases. Narrow it."
-            )
+            raise other_nodes(scans[0], scan)
         n_frames += len(series)
         used = min(n_frames, spec.frames or n_frames)
         limits.check(scan.path, "frames of one subject", used, limits.FRAMES)

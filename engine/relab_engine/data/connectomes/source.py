@@ -132,7 +132,7 @@ class Connectomes:
     @cached_property
     def _survey(self) -> tuple[dict[int, Ints], Floats32]:
         gaps, sketches = {}, np.empty((len(self.everyone), _SKETCH), np.float32)
-        directions = np.random.default_rng(0).standard_normal((self.n_edges, _SKETCH), np.float32)
+        directions = sketch_directions(self.n_edges)
         for rows, edges in self.batches(self.everyone):
             low, high = edges.min(axis=1), edges.max(axis=1)
             for row in np.flatnonzero(~(np.isfinite(low) & np.isfinite(high) & (low < high))):
@@ -184,3 +184,7 @@ class Connectomes:
         if not self.nodes:
             facts.append(f"no result by node until you {self.order_advice}")
         return "; ".join(facts)
+
+
+def sketch_directions(n_features: int) -> Floats32:
+    return np.random.default_rng(0).standard_normal((n_features, _SKETCH), np.float32)

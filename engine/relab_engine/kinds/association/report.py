@@ -14,9 +14,10 @@ from relab_engine.kinds.association.spec import Association
 from relab_engine.kinds.association.tables import WHICH, associations, findings, replicability
 from relab_engine.reports.audit import audit
 from relab_engine.reports.brains import N_LINKS, brain, networks, with_parcels, with_pictures
+from relab_engine.reports.design_words import counted
 from relab_engine.reports.glossary import GLOSSARY
 from relab_engine.reports.methods_of_tests import about_moves, about_shuffles
-from relab_engine.reports.reporter import Reporter, counted
+from relab_engine.reports.reporter import Reporter
 from relab_engine.reports.results import Choice, Results, matching
 from relab_engine.reports.verdict import block
 from relab_engine.reports.views import Listing, NodeMap, View

@@ -10,8 +10,10 @@ from relab_engine.charts import Bars, Distributions, number
 from relab_engine.kinds.cross_validation.fold_accuracy import FOLD_ACCURACY
 from relab_engine.kinds.cross_validation.spec import CrossValidation
 from relab_engine.kinds.cross_validation.timings import timings
+from relab_engine.reports.charting import bars
+from relab_engine.reports.design_words import counted
 from relab_engine.reports.predicting import PredictingReporter
-from relab_engine.reports.reporter import ACCURACY, bars, counted
+from relab_engine.reports.reporter import ACCURACY
 from relab_engine.reports.results import KEY, METRICS, Choice, matching
 from relab_engine.reports.summary import comparisons
 from relab_engine.reports.verdict import Lead

@@ -19,9 +19,9 @@ from relab_engine.kinds.half_split.tables import (
 )
 from relab_engine.reports import planner_views
 from relab_engine.reports.brains import with_pictures
+from relab_engine.reports.design_words import counted
 from relab_engine.reports.p_values import ESTABLISHED, NOT_ESTABLISHED
 from relab_engine.reports.predicting import PredictingReporter
-from relab_engine.reports.reporter import counted
 from relab_engine.reports.results import KEY, METRICS, Choice, matching
 from relab_engine.reports.summary import comparisons, has_valid_test
 from relab_engine.reports.verdict import Lead

@@ -6,6 +6,7 @@ from itertools import chain, combinations_with_replacement, product
 
 import numpy as np
 
+from relab_engine.arrays import Ints
 from relab_engine.data.dataset import Dataset
 from relab_engine.data.targets import Target
 from relab_engine.fitting import Model
@@ -14,7 +15,7 @@ from relab_engine.kinds.half_split import representative
 from relab_engine.kinds.half_split.spec import HalfSplit
 from relab_engine.kinds.half_split.stored import CONSISTENCY, PairKey
 from relab_engine.part import Part, Unit
-from relab_engine.records import RESULTS, Label, MapKey
+from relab_engine.records import FITS, RESULTS, Label, MapKey
 from relab_engine.stats.seeds import generator
 from relab_engine.studies.evaluation import (
     Evaluation,
@@ -25,7 +26,6 @@ from relab_engine.studies.evaluation import (
 )
 from relab_engine.studies.halves import HalvesStudy
 from relab_engine.studies.map_sums import add_maps
-from relab_engine.studies.splitter import Split, Splitter
 from relab_engine.studies.study import Load
 from relab_engine.studies.target_sets import TargetSet, grouped
 
@@ -45,9 +45,6 @@ class HalfSplitStudy(HalvesStudy[HalfSplit]):
 
     def units_of(self, connectome: str, repeat: int) -> list[Unit]:
         return [Unit(connectome, size, repeat) for size in self.experiment.sample_sizes]
-
-    def splits_by(self, splitter: Splitter, unit: Unit) -> list[Split]:
-        return splitter.halves(unit.size, unit.repeat)
 
     def run(self, unit: Unit, dataset: Dataset) -> Part:
         part, halves = Part([unit]), [self.holdout(dataset, unit, s) for s in self.splits(unit)]
@@ -107,9 +104,7 @@ class HalfSplitStudy(HalvesStudy[HalfSplit]):
     def _evaluate(self, half: Holdout, group: list[Target]) -> list[Evaluation]:
         """First one for each fitted model, whose first rows are the observed targets."""
         observed, chance = TargetSet.of(group), TargetSet.of(group, condition="chance")
-        exchangeable = self.cohort.exchangeable(group[0]).of(half.split.train)
-        rngs = (generator(self.seed, "chance", *half.split.purpose, t.name) for t in group)
-        orders = [exchangeable.shuffles(1, rng)[0] for rng in rngs if self.experiment.chance]
+        orders = self._chance_orders(half, group) if self.experiment.chance else []
         if orders and not group[0].binary:
             shuffles = dict(enumerate(orders, len(group)))
             passes = [half.evaluate(self._fitted, observed + chance, shuffles)]
@@ -122,6 +117,11 @@ class HalfSplitStudy(HalvesStudy[HalfSplit]):
         evaluations = list(chain(*passes, half.evaluate(self._detectors, observed)))
         half.release()
         return evaluations
+
+    def _chance_orders(self, half: Holdout, group: list[Target]) -> list[Ints]:
+        exchangeable = self.cohort.exchangeable(group[0]).of(half.split.train)
+        rngs = (generator(self.seed, "chance", *half.split.purpose, t.name) for t in group)
+        return [exchangeable.shuffles(1, rng)[0] for rng in rngs]
 
 
 def _map_key(label: Label, weights: str) -> MapKey:
@@ -143,9 +143,10 @@ def _record(part: Part, first: Evaluation, second: Evaluation, group: list[Targe
                 add_maps(
                     part.part_for(group[row].dominated), _map_key(label, weights), maps, signed
                 )
-    part.add_rows(RESULTS, results(first.labels, metrics, half=None))
+    accuracies = (results(half.labels, half.accuracy) for half in (first, second))
+    part.add_rows(RESULTS, chain(results(first.labels, metrics, half=None), *accuracies))
+    part.add_rows(FITS, chain(first.fit_records(), second.fit_records()))
     for half in (first, second):
-        half.record(part)
         half.keep_predictions(part)
 
 
@@ -156,7 +157,8 @@ def _add_consistency(part: Part, pairs: list[tuple[Evaluation, ...]], n_targets:
         maps = [written_out(half.maps[weights])[:n_targets] for pair in mapped for half in pair]
         iccs = all_iccs(maps).reshape(len(mapped), 2, len(mapped), 2, n_targets)
         for (i, (one, _)), (j, (other, _)) in combinations_with_replacement(enumerate(mapped), 2):
-            for (row, label), half in product(enumerate(one.labels[:n_targets]), (0, 1)):
+            by_half = np.array([iccs[i, 0, j], iccs[i, 1, j, ::-1]])
+            for row, label in enumerate(one.labels[:n_targets]):
                 key = _map_key(label, weights)
                 pair = PairKey(*key[:3], weights, key.model, other.labels[0]["model"])
-                part.add_mean(CONSISTENCY, pair, iccs[i, half, j, [half, 1 - half], row])
+                part.add_means(CONSISTENCY, pair, by_half[..., row])

@@ -5,7 +5,9 @@ import pandas as pd
 from relab_engine.charts import Curves, number
 from relab_engine.kinds.learning_curve.spec import LearningCurve
 from relab_engine.reports import planner_views
-from relab_engine.reports.reporter import ACCURACY, Reporter, counted, mean_curve
+from relab_engine.reports.charting import mean_curve
+from relab_engine.reports.design_words import counted
+from relab_engine.reports.reporter import ACCURACY, Reporter
 from relab_engine.reports.results import Choice
 from relab_engine.reports.summary import describe
 from relab_engine.reports.verdict import Lead

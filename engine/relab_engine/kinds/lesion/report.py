@@ -13,8 +13,9 @@ from relab_engine.kinds.lesion.schemes import ALL, ALONE, N_RANDOM_SETS, WITHOUT
 from relab_engine.kinds.lesion.spec import Lesion
 from relab_engine.kinds.lesion.tables import lesions, profile_reliability
 from relab_engine.reports.brains import brain
+from relab_engine.reports.design_words import counted
 from relab_engine.reports.p_values import ESTABLISHED, NOT_TESTED
-from relab_engine.reports.reporter import Reporter, counted
+from relab_engine.reports.reporter import Reporter
 from relab_engine.reports.results import KEY, Choice, matching
 from relab_engine.reports.verdict import Lead
 from relab_engine.reports.views import Listing, NodeMap, View

@@ -27,8 +27,9 @@ from relab_engine.part import Part, Unit
 from relab_engine.records import RESULTS, Label
 from relab_engine.stats.seeds import generator
 from relab_engine.studies.evaluation import Holdout, results
-from relab_engine.studies.permuted_study import PermutedStudy, Scorer, Version, mean_or_worst
-from relab_engine.studies.splitter import Split, Splitter
+from relab_engine.studies.halves import HalvesStudy
+from relab_engine.studies.permuted_study import Scorer, Version, mean_or_worst
+from relab_engine.studies.splitter import Split
 from relab_engine.studies.study import Load
 from relab_engine.studies.target_sets import TargetSet, grouped
 from relab_engine.studies.tested import Metrics
@@ -36,7 +37,7 @@ from relab_engine.studies.tested import Metrics
 _REMEMBERED_REPEATS = 100
 
 
-class LesionStudy(PermutedStudy[Lesion]):
+class LesionStudy(HalvesStudy[Lesion]):
     """A unit's `scheme` names a network, or none; its `fold` a random set of that size, or none."""
 
     def settled(self) -> Lesion:
@@ -79,12 +80,6 @@ class LesionStudy(PermutedStudy[Lesion]):
 
     def has_unlisted_splits(self, unit: Unit) -> bool:
         return bool(self._splits(unit)[0])
-
-    def splits_by(self, splitter: Splitter, unit: Unit) -> list[Split]:
-        return splitter.halves(unit.size, unit.repeat)
-
-    def shape(self, unit: Unit) -> Load:
-        return Load(unit.size // 2, unit.size // 2, {}, self.cohort.targets[0], 1, times=2)
 
     def loads(self, unit: Unit) -> list[Load]:
         n, folds, lesions = unit.size // 2, self.experiment.folds, 2 if unit.scheme else 1

@@ -9,8 +9,8 @@ from relab_engine.charts import Distributions, number
 from relab_engine.facts import SITES
 from relab_engine.kinds.replication.spec import Replication
 from relab_engine.kinds.replication.stored import ACROSS, COHORT_SIZES, WITHIN
+from relab_engine.reports.design_words import counted
 from relab_engine.reports.predicting import PredictingReporter
-from relab_engine.reports.reporter import counted
 from relab_engine.reports.results import KEY, Choice, matching
 from relab_engine.reports.verdict import Lead
 from relab_engine.reports.views import View

@@ -115,7 +115,9 @@ class ReplicationStudy(HalvesStudy[Replication]):
         return part
 
     def loads(self, unit: Unit) -> list[Load]:
-        shape = self.shape(unit)._replace(models=self.models, writes_maps=True)
+        shape = self.shape(unit)._replace(
+            models=self.models, writes_maps=True, bytes_per_product=48
+        )
         return [shape._replace(first=g[0], n_targets=len(g)) for g in grouped(self.cohort.targets)]
 
     @cached_property

@@ -8,7 +8,8 @@ import pandas as pd
 from relab_engine.charts import Bars, Curve, Curves, number
 from relab_engine.kinds.retest.spec import Retest
 from relab_engine.kinds.retest.tables import association, retest
-from relab_engine.reports.reporter import Reporter, bars
+from relab_engine.reports.charting import bars
+from relab_engine.reports.reporter import Reporter
 from relab_engine.reports.results import METRICS, Choice
 from relab_engine.reports.verdict import Lead, block
 from relab_engine.reports.views import View

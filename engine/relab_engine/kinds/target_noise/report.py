@@ -5,7 +5,8 @@ import pandas as pd
 
 from relab_engine.charts import Curves, Distributions, number
 from relab_engine.kinds.target_noise.spec import TargetNoise
-from relab_engine.reports.reporter import Reporter, mean_curve
+from relab_engine.reports.charting import mean_curve
+from relab_engine.reports.reporter import Reporter
 from relab_engine.reports.results import KEY, Choice, Results, matching
 from relab_engine.reports.summary import describe
 from relab_engine.reports.verdict import Lead

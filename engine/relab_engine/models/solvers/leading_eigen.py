@@ -20,7 +20,7 @@ def leading_eigenpairs(symmetric: Floats, count: int) -> tuple[Floats, Floats]:
     size, scale = len(symmetric), symmetric.trace() or 1.0
     if size > count + 1:
         reflectors, diagonal, beside, factors, _ = lapack.dsytrd(
-            symmetric.T / scale, lower=True, lwork=12 * size, overwrite_a=True
+            symmetric.T * (1 / scale), lower=True, lwork=12 * size, overwrite_a=True
         )
         values = _largest_eigenvalues(diagonal, beside**2, count + 1)
         if -np.diff(values).max() > _DISTINCT * values[0]:

@@ -74,7 +74,10 @@ def _small_blocks(
     members = np.array([inner.members[fold] for fold in folds]).T
     (row, column), vectors = _lower_triangle(len(members)), spectrum.vectors[members]
     leverages = np.array([inner.leverages(fold)[row, column] for fold in folds]).T
-    pairs = (vectors[row] * vectors[column]).reshape(leverages.size, len(shrinkage))
+    pairs = np.empty((len(row), *vectors.shape[1:]))
+    for i, own in enumerate(vectors):
+        np.multiply(own, vectors[: i + 1], out=pairs[i * (i + 1) // 2 :][: i + 1])
+    pairs = pairs.reshape(leverages.size, len(shrinkage))
     blocks = ((row == column)[:, None] - leverages).reshape(-1, 1) - pairs @ shrinkage
     return np.asarray(blocks.reshape(len(row), -1))
 

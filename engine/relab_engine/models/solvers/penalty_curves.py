@@ -27,20 +27,25 @@ class Curves(NamedTuple):
 
 def curves_over(penalties: Floats, lowest: float, highest: float) -> Curves:
     """For eigenvalues from `lowest` to `highest`."""
-    eigenvalues = np.geomspace(
-        lowest + penalties.min(), highest + penalties.min(), _EIGENVALUES_TRIED
-    )
-    eigenvalues = np.maximum(eigenvalues - penalties.min(), 0)
-    few, poles = [penalties.min()], []
-    by_penalty, by_eigenvalue = penalties - few[0], 1 / (eigenvalues + few[0])
+    few, poles = _greedy_points(penalties, float(lowest), float(highest))
+    return Curves(few, _mix(penalties, few, poles))
+
+
+@kernel
+def _greedy_points(penalties: Floats, lowest: float, highest: float) -> tuple[Floats, Floats]:
+    least, steps = penalties.min(), np.linspace(0, 1, _EIGENVALUES_TRIED)
+    ratios = np.exp(np.log((highest + least) / (lowest + least)) * steps)
+    eigenvalues = np.maximum((lowest + least) * ratios - least, 0)
+    few, poles, count = np.full(len(penalties), least), np.empty(len(penalties)), 1
+    by_penalty, by_eigenvalue = penalties - least, 1 / (eigenvalues + least)
     while np.abs(by_penalty).max() * np.abs(by_eigenvalue).max() > _EXACT:
-        poles.append(eigenvalues[np.abs(by_eigenvalue).argmax()])
-        by_penalty /= penalties + poles[-1]
-        few.append(penalties[np.abs(by_penalty).argmax()])
-        by_penalty *= penalties - few[-1]
-        by_eigenvalue *= (eigenvalues - poles[-1]) / (eigenvalues + few[-1])
-    chosen = np.array(few)
-    return Curves(chosen, _mix(penalties, chosen, np.array(poles)))
+        pole = poles[count - 1] = eigenvalues[np.abs(by_eigenvalue).argmax()]
+        by_penalty /= penalties + pole
+        penalty = few[count] = penalties[np.abs(by_penalty).argmax()]
+        by_penalty *= penalties - penalty
+        by_eigenvalue *= (eigenvalues - pole) / (eigenvalues + penalty)
+        count += 1
+    return few[:count], poles[: count - 1]
 
 
 @kernel

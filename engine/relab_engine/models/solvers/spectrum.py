@@ -42,7 +42,7 @@ class Spectrum(Caching):
         """dual @ X Xᵀ"""
         return np.asarray((dual @ self.vectors * self.values) @ self.vectors.T)
 
-    def solve(self, sides: Floats, penalties: Floats) -> Floats:
+    def solve(self, sides: Floats, penalties: Floats | float) -> Floats:
         """sides @ (X Xᵀ + penalty I)⁻¹, without the part that gives no weights."""
         return np.asarray((sides @ self.vectors / (self.values + penalties)) @ self.vectors.T)
 

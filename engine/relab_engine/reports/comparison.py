@@ -2,20 +2,19 @@
 
 import pandas as pd
 
-from relab_engine.outputs.run import Run
-from relab_engine.pipeline.provenance import differences
 from relab_engine.records import Label
-from relab_engine.reports.results import matching
-from relab_tui.app.fields import shown
+from relab_engine.reports.results import Results, matching
+from relab_engine.spec.differences import differences
+from relab_engine.spec.keys import as_typed
 
 
-def settings(first: Run, second: Run, names: tuple[str, str]) -> pd.DataFrame:
+def settings(first: Results, second: Results, names: tuple[str, str]) -> pd.DataFrame:
     """As they ran, so with defaults filled in. Data differ where their contents do."""
     specs, digests = (
         [run.provenance[part] for run in (first, second)] for part in ("spec", "inputs")
     )
     rows = [
-        (key[-1] if key[0] == "experiment" else ".".join(key), shown(a), shown(b))
+        (key[-1] if key[0] == "experiment" else ".".join(key), as_typed(a), as_typed(b))
         for key, a, b in differences(*specs)
     ]
     rows += [
@@ -26,7 +25,7 @@ def settings(first: Run, second: Run, names: tuple[str, str]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["setting", *names])
 
 
-def results(first: Run, second: Run, names: tuple[str, str]) -> pd.DataFrame:
+def results(first: Results, second: Results, names: tuple[str, str]) -> pd.DataFrame:
     """A connectome, size or model of which each run has one need not be the same."""
     a, b = (matching(run.table("summary"), condition="observed") for run in (first, second))
     labels = [name for name in Label.__annotations__ if name in a or name in b]
