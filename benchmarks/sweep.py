@@ -13,6 +13,7 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import tomlkit
 
 from benchmarks.common import SCORES, SCRATCH, batch, cohort, spec
@@ -21,7 +22,8 @@ from relab_engine import load_spec
 from relab_engine.pipeline import plan
 from tests.engine.data.test_real_files import STACK, TABLE
 
-SHAPES = {"small": (330, 22, 21, 4), "large": (1700, 200, 21, 9)}
+SHAPES = {"small": (420, 26, 31, 5), "large": (1300, 190, 31, 7)}
+N_REGIONS = 148
 NO_TESTS = {"permutations": 0}
 STUDIES = {
     "sites": {"repeats": 10, "permutations": 39},
@@ -36,6 +38,7 @@ STUDIES = {
     "replication": {"kind": "replication", "ids_coincide": True, "repeats": 4} | NO_TESTS,
     "final_model": {"kind": "final_model", "repeats": 1} | NO_TESTS,
     "apply": {"kind": "apply"},
+    "regions": {"repeats": 20, "permutations": 39},
 }
 API = "import sys, relab_engine as r; r.run(r.load_spec(sys.argv[1]), sys.argv[2], 2, html=False)"
 
@@ -69,6 +72,10 @@ def write_spec(name, study):
             other["cohort"]["include"] = ["subject >= 51000"]
         path.with_suffix(".other.toml").write_text(tomlkit.dumps(other))
         tables["experiment"]["other"] = str(path.with_suffix(".other.toml"))
+    if study == "regions":  # some edges stand in for them
+        (source,) = tables.pop("connectomes").values()
+        np.save(values := path.with_suffix(".npy"), np.load(source["path"])[:, :N_REGIONS])
+        tables["features"] = {"regions": {"path": str(values), "subjects": source["subjects"]}}
     if study == "apply":
         score = tables["experiment"]["targets"][0]
         (model,) = (SCRATCH / f"sweep-{name}-final_model/models").glob(f"*-{score}-*")

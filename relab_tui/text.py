@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from textwrap import wrap
 from typing import TYPE_CHECKING
 
 from rich.text import Text
@@ -48,6 +49,11 @@ def aligned(table: pd.DataFrame) -> str:
     rows = [list(map(str, row)) for row in (table.columns, *table.to_numpy())]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows)
+
+
+def hanging(line: str, width: int) -> list[str]:
+    """Wrapped so that what runs over cannot pass for a new line."""
+    return wrap(line, width, subsequent_indent="    ")
 
 
 def with_mark(name: str, is_marked: bool) -> str:

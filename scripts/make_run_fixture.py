@@ -13,47 +13,24 @@ from tempfile import TemporaryDirectory
 import relab_engine
 
 SCORE = "PicVocab_Unadj"
-PREDICTORS = [
-    "ridge",
-    "lasso",
-    "kernel_ridge",
-    "kernel_ridge_dual",
-    "cpm_positive",
-    "cpm_negative",
-    "svr",
-    "svr_squared",
-]
+FIRST, SECOND = "site <= site03", "site > site03"  # the cohorts of the replication
 STUDIES = {
     "half_split": {
-        "models": [*PREDICTORS, "univariate", "fdr", "nbs"],
+        "models": ["ridge", "lasso", "pls", "cpm", "univariate", "fdr", "nbs"],
         "targets": [SCORE, "Gender"],
         "nbs_permutations": 39,
+        "subgroups": ["Gender"],
     },
-    "sizes": {"models": ["ridge", "cpm_positive"], "sample_sizes": [40, 80, 120], "repeats": 20},
-    "published": {"protocol": "published", "repeats": 3},
-    "unfinished": {"repeats": 14},
-    "folds_in_halves": {"kind": "cross_validation", "folds": [3, "loo"], "sample_sizes": [40]},
-    "folds_of_cohort": {
-        "kind": "cross_validation",
-        "scope": "cohort",
-        "folds": 3,
-        "models": ["ridge", "svr"],
-    },
-    "target_noise": {
-        "kind": "target_noise",
-        "copies": 3,
-        "folds": 3,
-        "reliabilities": [0.8, 0.5],
-        "chance": True,
-    },
+    "unfinished": {"repeats": 30, "split_by": "site"},
+    "folds_in_halves": {"kind": "cross_validation", "folds": [3, "loo"], "sample_sizes": [60]},
+    "target_noise": {"kind": "target_noise", "copies": 3, "folds": 3, "reliabilities": [0.8, 0.5]},
     "learning_curve": {"kind": "learning_curve", "reliabilities": [0.5]},
-    "retest": {
-        "kind": "retest",
-        "targets": [SCORE, "PMAT24_A_CR", "CogTotalComp_Unadj"],
-        "retest_table": "retest.csv",
-        "folds": 3,
-        "average": True,
-    },
+    "retest": {"kind": "retest", "retest_table": "retest.csv", "folds": 3},
+    "final_model": {"kind": "final_model", "folds": 3},
+    "apply": {"kind": "apply", "model": f"../runs/final_model/models/synthetic-{SCORE}-ridge.npz"},
+    "replication": {"kind": "replication", "other": "second.toml"},
+    "association": {"kind": "association"},
+    "lesion": {"kind": "lesion", "repeats": 1, "folds": 2},
 }
 
 
@@ -62,10 +39,16 @@ def stop_midway(stage: str, done: int, total: int) -> None:
         raise KeyboardInterrupt
 
 
-with TemporaryDirectory() as scratch:
+with TemporaryDirectory(prefix="relab-") as scratch:
     data = Path(scratch, "data")
-    simulate = ["--simulate", data, "--subjects", "130", "--nodes", "14"]
-    subprocess.run([sys.executable, "-P", "-m", "relab_tui", *simulate], check=True)
+    shape = ["--subjects", "200", "--nodes", "14", "--sites", "6"]
+    subprocess.run(
+        [sys.executable, "-P", "-m", "relab_tui", "--simulate", data, *shape], check=True
+    )
+    whole = (data / "spec.toml").read_text()
+    (data / "second.toml").write_text(
+        whole.replace("[cohort]", f"[cohort]\ninclude = ['{SECOND}']")
+    )
     base = relab_engine.load_spec(data / "spec.toml").model_dump(
         include={"cohort", "connectomes"}, exclude_unset=True
     )
@@ -76,10 +59,15 @@ with TemporaryDirectory() as scratch:
             "repeats": 2,
             "inner_folds": 4,
         } | study
-        spec = relab_engine.parse_spec(base | {"experiment": experiment}).anchored(data)
+        if study.get("kind") not in ("target_noise", "learning_curve", "retest"):
+            experiment["permutations"] = 19
+        cohort = base["cohort"] | {"include": [FIRST] * (name == "replication")}
+        spec = relab_engine.parse_spec(
+            base | {"cohort": cohort, "experiment": experiment}
+        ).anchored(data)
         progress = stop_midway if name == "unfinished" else lambda *_: None
         with suppress(KeyboardInterrupt):
             run = relab_engine.run(spec, Path(scratch, "runs", name), 1, progress, html=False)
-        shutil.rmtree(Path(scratch, "runs", name, "private"))
+        shutil.rmtree(Path(scratch, "runs", name, "private", "work"), ignore_errors=True)
     name = f"tests/fixtures/run-format-{run.provenance['relab_format']}"
     shutil.make_archive(str(Path(__file__).parent.parent / name), "zip", scratch)

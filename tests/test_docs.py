@@ -166,3 +166,12 @@ def test_the_estimator_example(files):
     }
     exec(blocks("docs/results.md", "python")[1], names)
     assert np.isfinite(names["scores"]).sum() == 5
+
+
+def test_the_worked_example(reference_data):
+    """Of the time series only a few are at hand, so the connectomes of all stand in for them."""
+    table, folder = tomli.loads(blocks("docs/abide.md")[0]), reference_data / "abide"
+    assert len(load_inputs(shortened(table, folder)).connectomes["ho"].everyone) == 11
+    stack = {"path": "connectomes.npy", "subjects": "subject_ids.txt", "edge_order": "row"}
+    planned = plan(shortened(table | {"connectomes": {"ho": stack}}, folder), 1)
+    assert f"n = {len(planned.study.cohort.subjects)} " in (ROOT / "docs/abide.md").read_text()

@@ -285,6 +285,8 @@ def round_ticks(low: float, high: float, most: int) -> dict[float, str]:
     unit = 10.0 ** floor(log10(rough))
     step = unit * next(size for size in (1, 2, 5, 10) if size * unit >= rough)
     ticks = np.arange(np.ceil(low / step), high / step) * step
+    if len(ticks) < 2:  # one would give no scale
+        return round_ticks(low, high, max(2, most) + 1)
     return {at: f"{at + 0.0:.6g}" for at in ticks.tolist()}
 
 
@@ -303,10 +305,16 @@ def number(value: float) -> str:
     return f"{value:.1f}" if abs(value) < 100 else f"{value:,.0f}"
 
 
+def p_text(p: float) -> str:
+    """Two digits, or as many as show that it is above 0.05."""
+    texts = (f"{p:.{digits}g}" for digits in range(2, 18))
+    return next(text for text in texts if (float(text) > 0.05) == (p > 0.05))
+
+
 def cell_text(column: str, value: object) -> str:
     """Of a table that people read."""
     if not isinstance(value, float):
         return "" if value is pd.NA else str(value)
     if np.isnan(value):
         return ""
-    return f"{value:.2g}" if column in P_VALUES else number(value)
+    return p_text(value) if column in P_VALUES else number(value)

@@ -18,7 +18,7 @@ from relab_tui.plots.heat_map import SHADES
 
 _GAP = 2  # cells between panels
 _NARROW = 120  # cells, below which the note takes two lines
-_SILHOUETTE = (222, 222, 222, 255)
+_SILHOUETTE = (200, 200, 200, 255)  # apart from a light background too
 _SHARES = np.linspace(-1, 1, len(SHADES))
 
 

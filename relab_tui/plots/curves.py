@@ -7,6 +7,7 @@ from relab_engine.charts import Curves, round_ticks
 from relab_tui.plots.canvas import FRAME_LINES, Canvas, Look, colour_of, legend
 
 _SYMBOLS = "●x▲o■+◆*"
+_MOST_MARKERS = 200  # more would fill the plot
 _LINES = {"line": "──", "smooth": "──", "dashed": "- -", "guide": "- -"}
 
 
@@ -39,7 +40,10 @@ def curves(chart: Curves, width: int, height: int, look: Look) -> list[Text]:
             canvas.mark(fine, np.interp(fine, x, curve.y), look.dots, colour_of(place))
     for place, curve in enumerate(chart.curves):
         if marked[place]:
-            canvas.mark(scale(curve.x), curve.y, symbols[place], colour_of(place))
+            is_cloud = len(curve.x) > _MOST_MARKERS and sum(marked) == 1
+            canvas.mark(
+                scale(curve.x), curve.y, look.dots if is_cloud else symbols[place], colour_of(place)
+            )
         for text, x_at, y_at in zip(curve.labels or (), scale(curve.x), curve.y, strict=False):
             if np.isfinite(x_at + y_at):
                 on_right = x_at > np.mean(x_limits)

@@ -10,31 +10,32 @@ from relab_engine.charts import HeatMap, number
 from relab_tui.plots.canvas import FRAME_LINES, Canvas, Look, Rgb, clipped, legend, marker
 
 SHADES = "=-· ░▒█"  # from most negative to most positive, where there is no colour
+_LARGEST_CELL = 3  # lines
 _STEPS = 8  # of colour, on each side of zero
 _BLUE, _RED = (40, 130, 230), (235, 70, 45)
 
 
 def heat_map(chart: HeatMap, width: int, height: int, look: Look) -> list[Text]:
     n, in_colour = len(chart.labels), look.colour and look.braille
-    lines = n if chart.numbers else min(n, max(4, height - 1 - FRAME_LINES))
+    most = max(4, height - 1 - FRAME_LINES)
+    lines = n if chart.numbers else min(n * max(1, min(most // n, _LARGEST_CELL)), most)
     singles = [(label, i, i + 1) for i, label in enumerate(chart.labels)]
     spans = chart.spans() or singles[:: -(-n // lines)]
     rows = {n - (start + stop) / 2: name for name, start, stop in spans}
     margin = min(width * 2 // 5, max(len(name) for name in rows.values()))
     room = (width - margin) // len(chart.panels) - 2
-    columns = min(room, 2 * min(lines, n))
+    columns = min(room, 2 * lines)
     if chart.numbers and room >= 5 * n:
-        columns = min(room // n, 10) * n
+        columns = min(room // n, max(10, margin + 2)) * n
     fine = {
         name: _averaged(matrix, lines * (1 + in_colour), columns)
         for name, matrix in chart.panels.items()
     }
     limit = HeatMap("", "", fine, [], numbers=chart.numbers).limit()
-    step = max(1, -(-4 * len(spans) // columns))
-    ticks = {
-        (a + b) / 2: clipped(name, max(2, step * (b - a) * columns // n - 1))
-        for name, a, b in spans[::step]
-    }
+    # Columns are named in full or not at all.
+    has_room = all((b - a) * columns / n >= len(name) + 2 for name, a, b in spans)
+    ticks = {(a + b) / 2: name for name, a, b in spans if has_room}
+    order = "" if ticks else "columns as rows"
 
     panels = []
     for place, (name, matrix) in enumerate(chart.panels.items()):
@@ -56,7 +57,8 @@ def heat_map(chart: HeatMap, width: int, height: int, look: Look) -> list[Text]:
         padded = (part + " " * (w - part.cell_len) for part, w in zip(parts, widths, strict=True))
         joined.append(Text().join(padded))
     if chart.numbers:
-        return [Text(clipped(f"{chart.value_label}: {', '.join(chart.panels)}", width)), *joined]
+        heading = f"{chart.value_label}: {', '.join(chart.panels)}"
+        return [Text(clipped(heading, width)), *joined, *[Text(order)] * bool(order)]
     shares = (-1, -1 / 3, 0, 1 / 3, 1)
     key = [
         ("█", _colour(share * _STEPS, look.dark), f"{share * limit:.2g}")
@@ -64,7 +66,7 @@ def heat_map(chart: HeatMap, width: int, height: int, look: Look) -> list[Text]:
         else (f"[{_shade(share * _STEPS)}]", None, f"{share * limit:.2g}")
         for share in shares
     ]
-    notes = [("", None, text) for text in (chart.value_label, chart.note) if text]
+    notes = [("", None, text) for text in (chart.value_label, order, chart.note) if text]
     return [*legend([*key, *notes], width), *joined]
 
 

@@ -2,8 +2,11 @@ import os
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
+
+from relab_engine.runs.folder import Status
 
 SCRIPT = """
 from functools import partial
@@ -95,3 +98,9 @@ sys.exit(exit_code(work))
     done = python(script)
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
     assert done.stderr.startswith("relab: Out of memory")
+
+
+def test_time_left_follows_the_work_and_not_the_steps():
+    begun = Status().at("Fitting", 0, 10, now=0)
+    assert begun.at("Fitting", 8, 10, now=40).seconds_left == 10
+    assert replace(begun, share=0.25).at("Fitting", 8, 10, now=40).seconds_left == 120

@@ -139,3 +139,15 @@ class Terminal:
 
 def _as_test(condition):
     return (lambda frame: condition in frame) if isinstance(condition, str) else condition
+
+
+def on(row):
+    return lambda frame: frame.cursor.startswith(row)
+
+
+def closed(frame):
+    return "╭" not in frame and "q quit" in frame
+
+
+def closed_on(text):
+    return lambda frame: closed(frame) and text in frame

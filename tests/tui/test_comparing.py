@@ -2,6 +2,8 @@ import subprocess
 
 import pytest
 
+from relab_engine import InputError, Run
+from relab_engine.outputs.labelling import labels_of, relabel
 from relab_engine.reports import comparison
 from tests.cohorts import RELAB
 from tests.tui.driver import driving
@@ -47,3 +49,14 @@ async def test_a_run_from_another_terminal_is_listed(files, tmp_path):
         with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
             await user.see("elsewhere", seconds=60)
             process.terminate()
+
+
+def test_a_label_is_kept_with_the_run_and_names_one_thing(files):
+    run = files.run(models=["ridge", "svr"], permutations=0, written=False)
+    relabel(run, "ridge", "Ridge")
+    run = Run(run.folder.path)
+    assert (labels_of(run)["ridge"], labels_of(run)["svr"]) == ("Ridge", "")
+    with pytest.raises(InputError, match="both be printed"):
+        relabel(run, "svr", "Ridge")
+    relabel(run, "RIDGE", "")
+    assert Run(run.folder.path).spec.report.labels == {}

@@ -1,48 +1,19 @@
 """In a real terminal, every key that a footer or hint shows does what it says."""
 
 import re
-import shutil
-from contextlib import suppress
 from pathlib import Path
 
-import psutil
 import pytest
 
 from relab_tui.app.pages.results import ResultsPage
 from tests.cohorts import RELAB, SCORE
-from tests.tui.terminal import Terminal
+from tests.tui.terminal import closed, closed_on, on
 
-pytestmark = [
-    pytest.mark.skipif(not shutil.which("tmux"), reason="tmux is not installed"),
-    pytest.mark.usefixtures("in_own_folder"),
-]
-
-
-@pytest.fixture
-def terminal(tmp_path_factory):
-    terminal = Terminal(tmp_path_factory.mktemp("tmux") / "s")
-    yield terminal
-    for pid in terminal.tmux("list-panes", "-F", "#{pane_pid}").split():
-        with suppress(psutil.NoSuchProcess):
-            for process in psutil.Process(int(pid)).children():  # a run would outlive the app
-                process.terminate()
-    terminal.tmux("kill-server")
-
-
-def on(row):
-    return lambda frame: frame.cursor.startswith(row)
+pytestmark = pytest.mark.usefixtures("in_own_folder")
 
 
 def without(text):
     return lambda frame: text not in frame
-
-
-def closed(frame):
-    return "╭" not in frame and "q quit" in frame
-
-
-def closed_on(text):
-    return lambda frame: closed(frame) and text in frame
 
 
 def top_line_is(line):
@@ -118,6 +89,8 @@ def form(terminal, name, value):
 
 def data_files(terminal, files):
     form(terminal, "edge_missing_limit", "0.25")
+    terminal.check("v", "How the files were read")
+    terminal.check("Escape", closed)
     terminal.check("a", "A name for the connectomes")
     terminal.do("third", "Enter", then="[connectomes.third]")
     terminal.do("u", then="140 subjects, 13 columns")
@@ -207,7 +180,7 @@ def experiment(terminal, files):
     terminal.check("m", "l1_ratio")
     form(terminal, "nbs_threshold", "3.25")
     terminal.check("p", on("How well is each"))
-    terminal.check("Down", on("Which model has reliable"))
+    terminal.check("Down", on("Do accuracy and weights carry"))
     terminal.check("Up", on("How well is each"))
     terminal.check("Escape", closed)
     terminal.check("p", on("How well is each"))
@@ -256,6 +229,10 @@ def results(terminal, files):
     terminal.check("Up", top_line_is(first))
     terminal.check("Escape", closed)
 
+    terminal.check("z", "model: ridge")
+    terminal.check("Escape", closed)
+    terminal.check("a", "What to label")
+    terminal.check("Escape", closed)
     terminal.check("Tab", "observed (upper)")
     terminal.check("t", ": PMAT24_A_CR, n = 60")
     terminal.check("m", "Accuracy (R²)")

@@ -20,12 +20,8 @@ pytestmark = pytest.mark.usefixtures("in_own_folder")
 
 @pytest.mark.parametrize(
     ("owner", "step", "keys"),
-    [
-        (Workspace, "_load", ["1", "r", "2"]),
-        (Workspace, "_plan", ["j", "d"]),
-        (shell, "open_path", ["o", "enter"]),
-    ],
-    ids=["reading", "checking", "opening"],
+    [(Workspace, "_load", ["1", "r", "2"]), (Workspace, "_plan", ["j", "d"])],
+    ids=["reading", "checking"],
 )
 async def test_nothing_is_launched_before_it_is_checked(files, monkeypatch, owner, step, keys):
     go_on, original = threading.Event(), getattr(owner, step)
@@ -50,6 +46,25 @@ async def test_nothing_is_launched_before_it_is_checked(files, monkeypatch, owne
         await user.settle()
         await user.press("2", "l")
         await user.see("Launch into")
+
+
+async def test_keys_wait_for_what_is_being_opened(files, monkeypatch):
+    go_on, original = threading.Event(), shell.open_path
+    async with driving(workers=1) as user:
+        monkeypatch.setattr(shell, "open_path", lambda *given: go_on.wait() and original(*given))
+        user.app.open(files.spec())
+        await user.burst("2")
+        await user.pilot.pause(0.1)
+        go_on.set()
+        await user.see("[2 Experiment]", "Ready")
+
+
+async def test_tab_counts_while_a_run_is_being_read(files):
+    run = files.run(permutations=0, written=False)
+    async with driving() as user:
+        user.app.show_results([run.folder.path])
+        user.app.results_page.action_view(1)
+        await user.see("[Observed and chance]")
 
 
 def test_cancelling_outlasts_a_swallowed_signal(files, monkeypatch):

@@ -20,9 +20,9 @@ async def choose(user, name):
 async def test_every_preset_is_ready_on_the_demo():
     async with driving(demo_spec(), workers=1) as user:
         await user.press("2")
-        for place, name in enumerate(presets()):
+        for name in presets():
             await user.press("p")
-            await user.pilot.press(*["down"] * place)
+            user.app.screen.line.value = name
             await user.press("enter")
             assert "Ready: about" in user.text, f"{name}\n{user.text}"
 

@@ -32,15 +32,13 @@ def can_combine(n_maps: int, n_features: int) -> bool:
 def combined(matrix: Floats32, rows: Ints, coefficients: Floats32) -> tuple[Floats32, Floats32]:
     """The maps, and each feature's sum and sum of squares, all of the rows less the first."""
     (n_maps, n), n_features = coefficients.shape, matrix.shape[1]
-    # A tile has more cache lines than one group of maps has steps to fetch them in.
-    idle = max(-n_maps % _MAPS, 2 * _MAPS - n_maps)
-    by_tile = np.pad(coefficients, ((0, idle), (0, 0))).reshape(-1, _MAPS, n).mT.copy()
+    by_tile = np.pad(coefficients, ((0, -n_maps % _MAPS), (0, 0))).reshape(-1, _MAPS, n).mT.copy()
     maps = np.empty((len(by_tile) * _MAPS, n_features), np.float32)
     sums, starts = np.empty((2, n_features), np.float32), rows * n_features
     # The cache lines of the next few tiles, shared out over the steps of as many.
     n_tiles = max(2, _IN_CACHE // (n * _WIDTH))
     lines = np.add.outer(starts, n_tiles * _WIDTH + np.arange(0, n_tiles * _WIDTH + 1, LINE))
-    n_steps = n_tiles * len(by_tile) * n
+    n_steps = n_tiles * max(2, len(by_tile)) * n  # one group has too few, so it takes two turns
     ahead = lines.ravel()[np.arange(n_steps) * lines.size // n_steps].reshape(n_tiles, -1, n)
     _combine(matrix, starts, by_tile, ahead, aligned_zeros(n, _WIDTH), maps, sums)
     return maps[:n_maps], sums
@@ -59,11 +57,10 @@ def _combine(
     for tile in range(-(-matrix.shape[1] // _WIDTH)):
         left, phase = min(tile * _WIDTH, matrix.shape[1] - _WIDTH), tile % len(ahead)
         _gather(matrix, starts, panel, sums, left)
-        for group in range(len(by_tile)):
-            later = matrix[0, (tile - phase) * _WIDTH :]
-            _multiply(
-                by_tile[group], panel, later, ahead[phase, group], maps[group * _MAPS :], left
-            )
+        later = matrix[0, (tile - phase) * _WIDTH :]
+        for turn in range(ahead.shape[1]):
+            group = min(turn, len(by_tile) - 1)
+            _multiply(by_tile[group], panel, later, ahead[phase, turn], maps[group * _MAPS :], left)
 
 
 @intrinsic  # type: ignore[untyped-decorator]

@@ -9,9 +9,8 @@ def labels_of(run: Run) -> dict[str, str]:
     """Each name that can have one, with its label or else nothing."""
     facts, printed = run.reporter.target_facts, run.reporter.name
     classes = {t: (own["negative"], own["positive"]) for t, own in facts.items() if own["positive"]}
-    return {
-        name: "" if printed(name) == name else printed(name) for name in nameable(run.spec, classes)
-    }
+    names = nameable(run.spec, classes, run.reporter.confounds_of())
+    return {name: "" if printed(name) == name else printed(name) for name in names}
 
 
 def relabel(run: Run, name: str, label: str) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from relab_engine.charts import number
+from relab_engine.charts import number, p_text
 from relab_engine.facts import TESTS
 from relab_engine.reports.p_values import ESTABLISHED, NOT_TESTED, PERMUTATION, T_TEST
 from relab_engine.reports.results import Results
@@ -46,7 +46,7 @@ def is_at_floor(row: Row) -> bool:
 
 
 def _evidence(run: Results, row: Row) -> list[str]:
-    parts = [f"q = {row['q']:.2g}"]
+    parts = [f"q = {p_text(row['q'])}"]
     if row["p_method"] == T_TEST:
         return [*parts, "by the published t-test, which overstates it"]
     if row["p_method"] != PERMUTATION:

@@ -1,5 +1,7 @@
 """What differs between two runs: their settings, and each result that both have."""
 
+from pathlib import Path
+
 import pandas as pd
 
 from relab_engine.records import Label
@@ -9,13 +11,15 @@ from relab_engine.spec.keys import as_typed
 
 
 def settings(first: Results, second: Results, names: tuple[str, str]) -> pd.DataFrame:
-    """As they ran, so with defaults filled in. Data differ where their contents do."""
-    specs, digests = (
-        [run.provenance[part] for run in (first, second)] for part in ("spec", "inputs")
-    )
+    """As they ran, so with defaults filled in. Files differ by name or contents, not by folder."""
+    specs = [
+        run.spec.with_paths(lambda path: Path(path).name).model_dump(exclude_none=True)
+        for run in (first, second)
+    ]
+    digests = first.provenance["inputs"], second.provenance["inputs"]
     rows = [
         (key[-1] if key[0] == "experiment" else ".".join(key), as_typed(a), as_typed(b))
-        for key, a, b in differences(*specs)
+        for key, a, b in differences(specs[0], specs[1])
     ]
     rows += [
         (f"data: {name}", f"digest {a[:8]}", f"digest {b[:8]}")

@@ -29,12 +29,12 @@ class Labels:
         return self._given.get(_key(f"{column}={value}")) or self(value)
 
 
-def nameable(spec: Spec, classes: Mapping[str, Sequence[str]]) -> list[str]:
+def nameable(spec: Spec, classes: Mapping[str, Sequence[str]], confounds: list[str]) -> list[str]:
     """What a study prints that a label can stand for. `classes` are those of binary targets."""
     experiment, names = spec.experiment, []
     for target in experiment.targets:
         names += [target, *(f"{target}={value}" for value in classes.get(target, ()))]
-    names += [*experiment.confounds, *experiment.subgroup_columns, *experiment.fitted_models]
+    names += [*confounds, *experiment.subgroup_columns, *experiment.fitted_models]
     return list(dict.fromkeys([*names, *spec.connectomes, *spec.features]))
 
 

@@ -33,4 +33,5 @@ def benjamini_hochberg(p: Floats) -> Floats:
     order = np.argsort(p)[: np.count_nonzero(~np.isnan(p))]
     scaled = p[order] * len(order) / np.arange(1, len(order) + 1)
     q[order] = np.minimum.accumulate(scaled[::-1])[::-1]
+    q[np.abs(q - ALPHA) < 1e-14] = ALPHA  # permutations reach it exactly, but for rounding
     return q

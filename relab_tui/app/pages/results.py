@@ -19,6 +19,7 @@ from relab_tui.app.widgets.dialogs import Picker, Prompt, Reader
 from relab_tui.app.widgets.grid import Grid
 from relab_tui.app.widgets.label import Label, tabs
 from relab_tui.app.widgets.plot import Plot
+from relab_tui.text import hanging
 
 _SELECTORS = {
     "t": "target",
@@ -56,6 +57,7 @@ class ResultsPage(Page):
         ),
         Binding("v", "style", "style", tooltip="Violins, boxes or histograms"),
         Binding("S", "sort", "sort", tooltip="Sort by the next column"),
+        Binding("z", "zoom", "zoom", tooltip="Read this row in full"),
         Binding("r", "subject('row')", "row", tooltip="Go to this subject's row"),
         Binding("f", "subject('family')", "family", tooltip="Go to this subject's family"),
         Binding("x", "subject('connectome')", "matrix", tooltip="Show this subject's connectome"),
@@ -114,6 +116,8 @@ class ResultsPage(Page):
             return len(self._contents.options.get(str(parameters[0]), ())) > 1
         if action == "subject":
             return self._contents.listing is not None and self._contents.shows_subjects
+        if action == "zoom":
+            return any(rows.count for rows in self._contents.tables[:1])
         if action == "label":
             return bool(self._contents.table_names)
         if action == "sort":
@@ -141,6 +145,11 @@ class ResultsPage(Page):
         assert self._contents.listing is not None
         self._sort_by = after(self._sort_by, ["", *self._contents.listing.columns])
         self.refill()
+
+    def action_zoom(self) -> None:
+        rows, row = self.grids[0].rows, self.grids[0].row
+        cells = (f"{name}: {rows.cell(row, place)}" for place, name in enumerate(rows.headers))
+        self.app.push_screen(Reader(self._view, "\n".join(cells)))
 
     def action_subject(self, to: str) -> None:
         grid = self.grids[0]
@@ -226,9 +235,12 @@ class ResultsPage(Page):
         """As many as fit; Enter shows the rest."""
         width, height = self.app.room
         lines = [line for sentence in sentences for line in sentence.split("\n")]
-        wrapped = [wrap(line, width - 2, subsequent_indent="    ") for line in lines]
+        wrapped = [hanging(line, width - 2) for line in lines]
         used = list(accumulate(map(len, wrapped)))
-        count = max(1, sum(each <= max(_VERDICT_LINES, height // 5) for each in used))
+        # A plot needs the room more than a target's block does, which Enter shows whole.
+        gives_way = bool(self._contents.charts) and any("\n" in sentence for sentence in sentences)
+        room = max(_VERDICT_LINES - 3 * gives_way, height // 6)
+        count = max(1, sum(each <= room for each in used))
         while 1 < count < len(lines) and lines[count][0] == " " != lines[count - 1][0]:
             count -= 1  # no heading without its first line
         return "\n".join(chain(*wrapped[:count]))

@@ -21,7 +21,8 @@ from relab_tui.app.widgets.plot import Plot
 from relab_tui.history import known_runs
 from relab_tui.text import duration, with_mark
 
-_EVERY, _IDLE_EVERY = {"running": 1, "queued": 10}, 5  # seconds between looks
+# Seconds between looks. A run that another app has just launched is still new.
+_EVERY, _IDLE_EVERY = {"running": 1, "new": 2, "queued": 10}, 5
 _BAR = 16
 _FAILED = "This run failed:\n\n{}\n\nr resumes it, and n edits a copy of its spec."
 _WAITING = "No split has finished yet. (A first run also compiles, for up to half a minute.)"
@@ -154,7 +155,7 @@ class RunsPage(Page):
     def _tick(self) -> None:
         states = {status.state for _, status in self.runs}
         every = min((_EVERY[state] for state in states & _EVERY.keys()), default=_IDLE_EVERY)
-        wanted = self.display or not states.isdisjoint(control.LIVE)
+        wanted = self.display or not states.isdisjoint(_EVERY)
         due = time.monotonic() - self._looked > every - 0.5
         if wanted and due and not self.app.background.is_busy("runs"):
             self.look()

@@ -14,7 +14,9 @@ from textual.widgets import Input
 
 from relab_tui.app.widgets.grid import Grid, GridRows
 from relab_tui.app.widgets.label import Label
-from relab_tui.text import with_mark
+from relab_tui.text import hanging, with_mark
+
+_WIDTH, _BORDERS = 76, 6  # cells, as in shell.tcss; the latter with the scroll bar
 
 
 class Dialog[Answer](ModalScreen[Answer]):
@@ -83,14 +85,19 @@ class Reader(Dialog[None]):
 
     def __init__(self, title: str, text: str | Text) -> None:
         super().__init__()
-        self._title, self._body = title, Label()
-        self._body.say(text)
+        self._title, self._text, self._body = title, text, Label()
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog tall"):
             yield Label(self._title, "title")
             yield VerticalScroll(self._body)
             yield Label("↑↓ scroll  Esc close", "hint")
+
+    def on_mount(self) -> None:
+        text, width = self._text, min(_WIDTH, self.app.size.width) - _BORDERS
+        if isinstance(text, str):
+            text = "\n".join("\n".join(hanging(line, max(20, width))) for line in text.split("\n"))
+        self._body.say(text)
 
     def action_slide(self, lines: int) -> None:
         self.query_one(VerticalScroll).scroll_relative(y=lines, animate=False)

@@ -126,6 +126,11 @@ class Grid(Widget, can_focus=True):
         return any(self.rows.headers)
 
     @property
+    def _limit(self) -> int:
+        """Of a column's width."""
+        return max(self._widest, self.app.size.width * 2 // 5)
+
+    @property
     def _body(self) -> int:
         height = self.size.height or self.app.size.height  # rows can arrive before the layout
         return max(1, height - self._has_header)
@@ -141,7 +146,7 @@ class Grid(Widget, can_focus=True):
 
     def _width(self, column: int) -> int:
         if column not in self._widths:
-            heading = min(self._widest, cell_len(self.rows.headers[column]))
+            heading = min(self._limit, cell_len(self.rows.headers[column]))
             start = max(0, self._top - _MEASURED_ROWS // 2)
             self._widths[column] = max(
                 1, heading, self._measure(column, range(start, self._top + _MEASURED_ROWS))
@@ -150,7 +155,7 @@ class Grid(Widget, can_focus=True):
 
     def _measure(self, column: int, rows: range) -> int:
         cells = (self.rows.cell(row, column) for row in rows if row < self.rows.count)
-        return min(self._widest, max(map(cell_len, cells), default=0))
+        return min(self._limit, max(map(cell_len, cells), default=0))
 
     def _whole_columns(self) -> list[int]:
         columns, used = [], 0

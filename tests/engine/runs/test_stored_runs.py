@@ -15,9 +15,10 @@ from relab_tui.app.readings import Readings
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 
 
-@pytest.fixture(params=sorted(FIXTURES.glob("run-format-*.zip")), ids=lambda path: path.stem)
+@pytest.fixture
 def stored(request, tmp_path):
-    shutil.unpack_archive(request.param, tmp_path)
+    """Of format 1, unless a test asks for another."""
+    shutil.unpack_archive(FIXTURES / f"run-format-{getattr(request, 'param', 1)}.zip", tmp_path)
     return tmp_path
 
 
@@ -32,27 +33,34 @@ def assert_same_tables(written, folder):
         pd.testing.assert_frame_equal(now[before.columns], before, rtol=1e-8, obj=str(path))
 
 
+@pytest.mark.parametrize("stored", range(1, FORMAT + 1), indirect=True)
 def test_they_open_whole_without_their_data(stored, monkeypatch):
     monkeypatch.setattr("relab_engine.outputs.exports._write_figure", lambda job: set())
+    monkeypatch.setattr("relab_engine.outputs.html._MOST_FIGURES", 0)  # each view is built below
     shutil.rmtree(stored / "data")
     methods = set()
     for folder in (stored / "runs").iterdir():
         run = relab_engine.Run(folder)
         assert run.partial == (folder.name == "unfinished")
         assert relab_engine.load_spec(folder / "spec.toml") == run.spec.anchored(folder)
-        report, exports = export_all(run).paths
+        report, exports, *_ = export_all(run).paths
         assert_same_tables(exports, folder)
         assert "<li>" in report.read_text()
-        methods |= set(run.table("summary")["p_method"])
+        methods |= set(run.table("summary")["p_method"] if "summary" in run.table_names else ())
         for view in ("Summary", "Audit", *(view.name for view in run.reporter.views())):
             contents = read_contents(Readings(), [folder], view, {}, "")
             assert (
                 contents.tables[0].count if contents.tables else not contents.charts[0].is_empty
             ), (folder, view)
-    assert methods >= {"cohort_permutation", "multi_split", "t_test"}
+    former = set() if run.has_planned_tests else {"multi_split", "t_test"}
+    assert methods >= {"cohort_permutation", *former}
 
 
-@pytest.mark.parametrize("name", ["unfinished", "target_noise", "folds_of_cohort"])
+@pytest.mark.parametrize(
+    ("stored", "name"),
+    [(1, "unfinished"), (1, "target_noise"), (1, "folds_of_cohort"), (2, "unfinished")],
+    indirect=["stored"],
+)
 def test_they_are_resumed_and_extended_from_the_spec_that_made_them(stored, name):
     folder = stored / "runs" / name
     old = relab_engine.Run(folder)

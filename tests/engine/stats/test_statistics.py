@@ -1,3 +1,5 @@
+from fractions import Fraction
+from itertools import product
 from unittest import mock
 
 import numpy as np
@@ -9,6 +11,8 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 
+from relab_engine.charts import p_text, round_ticks
+from relab_engine.kinds.association.levels import _share_as_large
 from relab_engine.stats import significance
 from relab_engine.stats.confounds import Confound, ConfoundModel
 from relab_engine.stats.curves import PlausibleCurves
@@ -87,3 +91,26 @@ def test_curves_recover_the_form_they_start_from():
     r = PlausibleCurves("r", np.c_[n, 0.4 / np.sqrt(1 + 150 / n), np.full(4, 0.003)], 10**6)
     assert r.value(1600)[0] == pytest.approx(0.4 / np.sqrt(1 + 150 / 1600), abs=0.02)
     assert np.isinf(r.size_for(0.7)).all()
+
+
+def test_a_q_of_exactly_5_percent_is_significant():
+    """Fractions give the right answer for the p-values that permutations can reach."""
+    for count, n_tests in product((40, 200, 1000), range(1, 25)):
+        for n_low, as_good in product(range(1, n_tests + 1), range(1, 1 + count // 20)):
+            p = np.r_[np.full(n_low, as_good / count), np.ones(n_tests - n_low)]
+            exact = Fraction(as_good, count) * n_tests / n_low
+            assert (significance.benjamini_hochberg(p)[0] <= 0.05) == (exact <= Fraction(1, 20))
+
+
+def test_a_family_wise_p_of_exactly_5_percent_is_significant():
+    for count in (20, 40, 200, 1000):
+        peaks = np.arange(count, dtype=float)
+        assert _share_as_large(peaks, peaks[[-count // 20]]).tolist() == [0.05]
+
+
+def test_a_p_value_is_printed_on_its_own_side_of_5_percent():
+    assert list(map(p_text, (0.05, 0.0504, 0.0496, 0.1234))) == ["0.05", "0.0504", "0.05", "0.12"]
+
+
+def test_an_axis_has_two_ticks_or_more():
+    assert list(round_ticks(-0.25, 0.47, 2).values()) == ["-0.2", "0", "0.2", "0.4"]

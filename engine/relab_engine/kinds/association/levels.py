@@ -132,7 +132,7 @@ def _directed(values: np.ndarray, sign: int) -> Floats:
 
 def _share_as_large(peaks: np.ndarray, observed: Floats) -> Floats:
     """The first of the peaks is the observed target's own."""
-    return np.asarray(1 - np.searchsorted(np.sort(peaks), observed - _TIE) / len(peaks))
+    return np.asarray((len(peaks) - np.searchsorted(np.sort(peaks), observed - _TIE)) / len(peaks))
 
 
 def _peaks(t: Floats32, sign: int) -> Floats:

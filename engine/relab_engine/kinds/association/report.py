@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from relab_engine.arrays import Floats
-from relab_engine.charts import Bars, Brain, Chart, HeatMap, number
+from relab_engine.charts import Bars, Brain, Chart, HeatMap, number, p_text
 from relab_engine.data.connectomes.triangle import as_matrix
 from relab_engine.kinds.association.spec import Association
 from relab_engine.kinds.association.tables import WHICH, associations, findings, replicability
@@ -203,7 +203,7 @@ class AssociationReporter(Reporter):
 
     def _line(self, row: dict[Any, Any]) -> str:
         plural = _PLURALS.get(row["level"], f"{row['level']}s").capitalize()
-        best = f"{row['name']}, p_fwe = {row['p_fwe']:.2g}"
+        best = f"{row['name']}, p_fwe = {p_text(row['p_fwe'])}"
         if row["level"] == "component":
             return (
                 f"{plural}: {row['by_fwe'] or 'none'} established; the largest has "

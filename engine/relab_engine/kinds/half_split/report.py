@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
-from relab_engine.charts import Chart, Curve, Curves, Distributions, HeatMap, number
+from relab_engine.charts import Chart, Curve, Curves, Distributions, HeatMap, number, p_text
 from relab_engine.facts import NODES
 from relab_engine.kinds.half_split.ladder import finest_level, ladder
 from relab_engine.kinds.half_split.maps import WHICH, Maps
@@ -186,7 +186,7 @@ class HalfSplitReporter(PredictingReporter):
             test = "not tested, as no test is known to hold for it"
             if has_valid_test(self.run, row["metric"]):
                 standing = ESTABLISHED if row["p"] <= ALPHA else NOT_ESTABLISHED
-                test = f"{standing} (p = {row['p']:.2g})"
+                test = f"{standing} (p = {p_text(row['p'])})"
                 test = "not tested, as it takes two splits" if np.isnan(row["p"]) else test
             name = self.metric_in_words(row["metric"], row["target"])
             lines.append(f"from {span}, {name} changes by {row['difference']:+z.2f}: {test}.")

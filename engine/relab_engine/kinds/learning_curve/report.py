@@ -37,9 +37,8 @@ class LearningCurveReporter(Reporter):
         return lines + planner_views.answers(self, lead.key)
 
     def about(self, view: str, choice: Choice) -> list[str]:
-        if view == "Planner":
-            return planner_views.sentences(self, choice)
-        return super().about(view, choice)
+        planned = planner_views.sentences(self, choice) if view == "Planner" else []
+        return planned or super().about(view, choice)
 
     def views(self) -> list[View]:
         which = ("metric", "target", "model", "connectome")
