@@ -22,7 +22,7 @@ from relab_engine import load_spec
 from relab_engine.pipeline import plan
 from tests.engine.data.test_real_files import STACK, TABLE
 
-SHAPES = {"small": (420, 26, 31, 5), "large": (1300, 190, 31, 7)}
+SHAPES = {"small": (360, 28, 41, 6), "large": (1450, 170, 41, 8)}
 N_REGIONS = 148
 NO_TESTS = {"permutations": 0}
 STUDIES = {

@@ -35,7 +35,7 @@ def heat_map(chart: HeatMap, width: int, height: int, look: Look) -> list[Text]:
     # Columns are named in full or not at all.
     has_room = all((b - a) * columns / n >= len(name) + 2 for name, a, b in spans)
     ticks = {(a + b) / 2: name for name, a, b in spans if has_room}
-    order = "" if ticks else "columns as rows"
+    order = "" if ticks else "columns: as the rows"
 
     panels = []
     for place, (name, matrix) in enumerate(chart.panels.items()):

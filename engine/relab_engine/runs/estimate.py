@@ -23,7 +23,7 @@ from relab_engine.runs.costs import (
 from relab_engine.studies.null_distributions import FEWEST_TO_STOP
 from relab_engine.studies.study import AnyStudy
 
-_START_UP, _POOL_START_UP, _CHART = 1.9, 2.2, 0.17  # seconds
+_START_UP, _POOL_START_UP, _CHART = 1.6, 1.9, 0.14  # seconds
 _PROCESS, _WORKER = 300e6, 210e6  # bytes, with the libraries loaded
 _READING, _KEPT_FOR_REUSE = 200e6, 130e6  # bytes at most
 _LOADED_LATER = 150e6  # bytes of address space: compiled kernels, plotting and threads

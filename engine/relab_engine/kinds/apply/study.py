@@ -11,9 +11,11 @@ from relab_engine.data.cohort import Cohort
 from relab_engine.data.dataset import Dataset
 from relab_engine.data.inputs import Inputs
 from relab_engine.errors import blaming
+from relab_engine.fitting import Cost, Costs, Workload
 from relab_engine.kinds.apply.matching import match
 from relab_engine.kinds.apply.spec import Apply
 from relab_engine.kinds.apply.stored import APPLIED, AppliedModel
+from relab_engine.models.univariate import Univariate
 from relab_engine.part import Part, Unit
 from relab_engine.records import PREDICTIONS, RESULTS, Label, TestKey, TestSet
 from relab_engine.saved.file import load_model
@@ -25,10 +27,18 @@ from relab_engine.studies.permutations import Permutations
 from relab_engine.studies.permuted_study import joined
 from relab_engine.studies.predictions import Predictions
 from relab_engine.studies.splitter import Split
-from relab_engine.studies.study import Study, Test
+from relab_engine.studies.study import Load, Study, Test
 from relab_engine.studies.tested import Metrics, Tested
 
 _AT_ONCE = 200  # permutations
+
+
+class _Predicting(Univariate):
+    """What a saved model's predictions cost: once to score, once to test and once to keep."""
+
+    def costs(self, work: Workload) -> Costs:
+        values = work.n_train * work.n_features
+        return {self: Cost(3 * 1.4e-8 * values, min(12 * values, 5e7))}
 
 
 class ApplyStudy(Study[Apply]):
@@ -49,6 +59,9 @@ class ApplyStudy(Study[Apply]):
 
     def has_unlisted_splits(self, unit: Unit) -> bool:
         return True
+
+    def loads(self, unit: Unit) -> list[Load]:
+        return [Load(unit.size, 0, {"saved": _Predicting()}, t, 1) for t in self.cohort.targets]
 
     def describe(self) -> list[str]:
         about, match = self._model.about, self._match
