@@ -1,5 +1,7 @@
 """The headless modes of the command."""
 
+import math
+import shutil
 import sys
 import textwrap
 from collections.abc import Iterable
@@ -21,7 +23,7 @@ if TYPE_CHECKING:
     from relab_engine.data.tables.columns import Column
     from relab_engine.data.targets import Target
 
-_WIDTH = 100
+_LONGEST_LINE = 100
 _FEW_VALUES = 5
 
 
@@ -42,8 +44,8 @@ def batch(path: Path, output: Path | None, workers: int | None, local: bool) -> 
         return
     with noticing_deletion(run.folder):
         reporter = run.reporter
-        print(printable(aligned(reporter.headline())))
-        print(reporter.key)
+        print(printable(aligned(reporter.headline(), _width())))
+        print(_wrapped(reporter.key))
         _section(
             "Verdict", (line for block in reporter.whole_verdict() for line in block.split("\n"))
         )
@@ -155,8 +157,15 @@ def _load(path: Path, local: bool) -> Spec:
 def _section(title: str, lines: Iterable[str], first: bool = False) -> None:
     print(title if first else f"\n{title}")
     for line in map(printable, lines):
-        if sys.stdout.isatty():
-            indent = "      " if line.startswith(" ") else "    "
-            print(textwrap.fill(line, _WIDTH, initial_indent="  ", subsequent_indent=indent))
-        else:  # in a log, a whole line is easier to search
-            print(f"  {line}")
+        print(_wrapped(f"  {line}", "      " if line.startswith(" ") else "    "))
+
+
+def _width() -> float:
+    """Without a limit in a log, where a whole line is easier to search."""
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() else math.inf
+
+
+def _wrapped(line: str, indent: str = "") -> str:
+    if math.isinf(width := _width()):
+        return line
+    return textwrap.fill(line, int(min(width, _LONGEST_LINE)), subsequent_indent=indent)

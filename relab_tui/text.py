@@ -44,11 +44,22 @@ def cost_of_tests(plan: Plan, only_if_dear: bool = False) -> str:
     )
 
 
-def aligned(table: pd.DataFrame) -> str:
-    """To the left, so that the marks after some numbers shift none."""
-    rows = [list(map(str, row)) for row in (table.columns, *table.to_numpy())]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows)
+def aligned(table: pd.DataFrame, width: float = math.inf) -> str:
+    """To the left, so that the marks after some numbers shift none.
+
+    Columns past the width start a further block, beside those that tell the rows apart.
+    """
+    texts = [[str(name), *map(str, values)] for name, values in table.items()]
+    columns = [[cell.ljust(max(map(len, column))) for cell in column] for column in texts]
+    n_names = next((n for n in range(1, len(texts)) if not table.iloc[:, :n].duplicated().any()), 1)
+    blocks = [columns[: n_names + 1]]
+    for column in columns[n_names + 1 :]:
+        if sum(len(own[0]) + 2 for own in blocks[-1]) + len(column[0]) > width:
+            blocks.append(columns[:n_names])
+        blocks[-1].append(column)
+    return "\n\n".join(
+        "\n".join("  ".join(row).rstrip() for row in zip(*block, strict=True)) for block in blocks
+    )
 
 
 def hanging(line: str, width: int) -> list[str]:

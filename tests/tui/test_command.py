@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from relab_tui.cli import main
+from relab_tui.text import aligned
 from tests.cohorts import RELAB, open_to_others
 from tests.layouts import LAYOUTS
 
@@ -113,3 +114,38 @@ def test_an_unusable_cache_names_its_setting(files, capsys, monkeypatch):
     monkeypatch.setenv("RELAB_CACHE", str(files / "fc.npy"))
     assert main(["--check", str(files.spec(connectome=LAYOUTS["netmats"](files)))]) == 2
     assert "Set RELAB_CACHE" in capsys.readouterr().err
+
+
+def test_output_fits_the_terminal(tmp_path, capsys, monkeypatch):
+    assert main(["--simulate", str(tmp_path / "a"), "--subjects", "90", "--nodes", "10"]) == 0
+    spec = tmp_path / "a/spec.toml"
+    spec.write_text(spec.read_text().replace("repeats = 40", "repeats = 2\npermutations = 0"))
+    monkeypatch.setenv("COLUMNS", "50")
+    printed = []
+    for is_terminal in (False, True):
+        capsys.readouterr()
+        monkeypatch.setattr(sys.stdout, "isatty", lambda answer=is_terminal: answer)
+        assert main(["--batch", str(spec), "--workers", "1"]) == 0
+        printed.append(capsys.readouterr().out.rpartition("Results are in")[0])
+    logged, shown = printed
+    assert max(map(len, shown.splitlines())) <= 50 < max(map(len, logged.splitlines()))
+    assert {word for word in logged.split() if "±" in word} <= set(shown.split())
+
+
+def test_a_wide_table_goes_on_below_beside_its_names():
+    table = pd.DataFrame(
+        {
+            "target": ["IQ", "IQ"],
+            "model": ["pls", "ridge"],
+            "r": ["0.1*", "0.2"],
+            "ICC": ["", "0.4"],
+        }
+    )
+    assert (
+        aligned(table, 24)
+        == "target  model  r     ICC\nIQ      pls    0.1*\nIQ      ridge  0.2   0.4"
+    )
+    assert aligned(table, 23).split("\n\n") == [
+        "target  model  r\nIQ      pls    0.1*\nIQ      ridge  0.2",
+        "target  model  ICC\nIQ      pls\nIQ      ridge  0.4",
+    ]
