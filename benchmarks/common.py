@@ -22,6 +22,7 @@ SCORES = ["PMAT24_A_CR", "PicVocab_Unadj", "CogTotalComp_Unadj"]
 FORTY = [*SCORES, *(f"score{i}" for i in range(37))]
 CONFOUNDS = ["Age_in_Yrs", "Gender", "FD"]
 os.environ["RELAB_CACHE"] = str(SCRATCH / "cache")
+os.environ["XDG_STATE_HOME"] = str(SCRATCH / "state")  # keeps these runs off the list in the app
 
 
 def cohort(n_subjects=958, n_nodes=376, seed=1, n_sites=1) -> Path:
