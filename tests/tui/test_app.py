@@ -1,6 +1,3 @@
-import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pandas as pd
@@ -15,7 +12,7 @@ from relab_tui.app.draft import Draft
 from relab_tui.app.fields import fields
 from relab_tui.app.presets import presets
 from relab_tui.app.shell import RelabApp
-from tests.cohorts import EVERY_KIND, HOSTILE, REPORTABLE, SCORE, wait_for
+from tests.cohorts import EVERY_KIND, HOSTILE, RELAB, REPORTABLE, SCORE, wait_for
 from tests.layouts import LAYOUTS
 from tests.tui.driver import driving
 
@@ -261,52 +258,21 @@ async def test_a_crash_report_shows_no_values(capsys):
     assert "100307" not in report
 
 
-@pytest.mark.skipif(not shutil.which("tmux"), reason="tmux is not installed")
-def test_a_run_survives_a_hang_up_in_a_real_terminal(files, tmp_path_factory):
-    socket, spec = (
-        tmp_path_factory.mktemp("tmux") / "s",
-        files.spec(models=["lasso"], inner_folds=20, repeats=150),
-    )
-    folder = RunFolder(files / "runs/spec")
-
-    def tmux(*arguments):
-        return subprocess.run(
-            ["tmux", "-u", "-S", socket, *arguments], capture_output=True, text=True
-        ).stdout
+def test_a_run_survives_a_hang_up_in_a_real_terminal(files, terminal):
+    spec = files.spec(models=["lasso"], inner_folds=20, repeats=150)
 
     def start():  # the hang-up signal is ignored, so that only the closed input can end the app
-        tmux(
-            "new",
-            "-d",
-            "-x80",
-            "-y24",
-            f"trap '' HUP; exec {Path(sys.executable).with_name('relab')} {spec} --workers 1",
-        )
-        return psutil.Process(int(tmux("display", "-p", "#{pane_pid}")))
+        terminal.start(["sh", "-c", 'trap "" HUP; exec "$@"', "-", *RELAB, spec, "--workers", "1"])
+        terminal.wait("140 subjects")
+        return psutil.Process(int(terminal.tmux("display", "-p", "#{pane_pid}")))
 
-    def step(keys, then):
-        tmux("send-keys", *keys)
-        wait_for(lambda: then in tmux("capture-pane", "-p"))
-
-    try:
-        app = start()
-        for keys, then in (
-            ([], "140 subjects"),
-            (["2"], "Ready"),
-            (["l"], "Launch into"),
-            (["Enter"], "running"),
-        ):
-            step(keys, then)
-        tmux("kill-server")
-        wait_for(lambda: not app.is_running() or app.status() == psutil.STATUS_ZOMBIE)
-        assert folder.status().state != "finished"
-        start()
-        for keys, then in (
-            ([], "140 subjects"),
-            (["3"], "150/150"),
-            ([], "finished"),
-            (["Enter"], "Raw ICC"),
-        ):
-            step(keys, then)
-    finally:
-        tmux("kill-server")
+    app = start()
+    for key, then in (("2", "Ready"), ("l", "Launch into"), ("Enter", "running")):
+        terminal.do(key, then=then)
+    terminal.tmux("kill-server")
+    wait_for(lambda: not app.is_running() or app.status() == psutil.STATUS_ZOMBIE)
+    assert RunFolder(files / "runs/spec").status().state != "finished"
+    start()
+    terminal.tmux("send-keys", "3")
+    terminal.wait(lambda frame: "150/150" in frame and "finished  ■" in frame, 180)
+    terminal.do("Enter", then="Raw ICC")
