@@ -76,7 +76,7 @@ def browse(app):
         ("experiment", "2", "Ready"),
     ):
         print(f"  {name}: {app.press(key, text):.0f} ms")
-    app.press("jjjjj\r", "Enter accept")
+    app.press("/repeats\ri", "Enter accept")
     print(f"  an edit checked: {app.press('101' + chr(13), 'Ready'):.0f} ms")
     app.process.kill()
 
