@@ -1,25 +1,73 @@
-"""How every Numba kernel is compiled.
+"""How every Numba kernel is compiled, so that it gives the same bits fresh and from the cache."""
 
-Numba's cache notices a change only in a kernel's own file, so kernels that call each other
-share a file.
-"""
-
+import hashlib
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
+from inspect import getfile
+from pathlib import Path
 from typing import Any, cast
 
 import numba
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba.core import cgutils
 from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
+from numba.core.dispatcher import Dispatcher
+from numba.core.extending import _Intrinsic
 
 
-class _OptionalCache(FunctionCache):  # type: ignore[misc]
+def kernel[Function: Callable[..., object]](function: Function) -> Function:
+    """Compile on first use and cache on disk. Sums may be reordered; NaN keeps its meaning."""
+    compiled = numba.njit(
+        function,
+        nogil=True,  # so that the heartbeat and Ctrl-C need not wait for a long kernel
+        error_model="numpy",
+        fastmath={"reassoc", "contract", "nsz", "arcp"},
+        pipeline_class=_KernelCompiler,
+    )
+    with suppress(RuntimeError):  # Numba found no folder that it may write to
+        compiled._cache = _KernelCache(function)  # as cache=True does with Numba's own class
+    return cast(Function, compiled)
+
+
+class _SelfContained(JITCodeLibrary):  # type: ignore[misc]
+    """Machine code that calls only its own copies of other kernels and of NumPy's functions.
+
+    Each caller optimises its copies again, which may reorder their sums. Numba lets the copy that a
+    process loads first serve all callers, so results would depend on what was in the cache.
+    """
+
+    def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if function.linkage == binding.Linkage.linkonce_odr:
+                function.linkage = binding.Linkage.internal
+        super()._optimize_final_module()
+
+
+class _KernelCompiler(Compiler):  # type: ignore[misc]
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = _SelfContained(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        return super().compile_extra(function)
+
+
+class _KernelCache(FunctionCache):  # type: ignore[misc]
     """A cache that cannot be read or written, as under a full quota, only costs time."""
 
-    def load_overload(self, *arguments: Any) -> Any:
+    def __init__(self, function: Any) -> None:
+        super().__init__(function)
+        # Numba itself notices a change only in the kernel's own file.
+        files = {__file__, *_source_files(function)}
+        self._cache_file._source_stamp = sorted(map(_digest, files))
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
         with suppress(OSError):
-            return super().load_overload(*arguments)
+            loaded = super().load_overload(signature, context)
+            # Two processes that save different signatures at once may take the same file.
+            if loaded is not None and loaded.signature.args == signature:
+                return loaded
         return None
 
     def save_overload(self, *arguments: Any) -> None:
@@ -27,15 +75,18 @@ class _OptionalCache(FunctionCache):  # type: ignore[misc]
             super().save_overload(*arguments)
 
 
-def kernel[Function: Callable[..., object]](function: Function) -> Function:
-    """Compile on first use and cache on disk. Sums may be reordered; NaN keeps its meaning."""
-    # Without the GIL, so that the heartbeat and Ctrl-C need not wait for a long kernel.
-    compiled = numba.njit(
-        function, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz", "arcp"}
-    )
-    with suppress(RuntimeError):  # Numba found no folder that it may write to
-        compiled._cache = _OptionalCache(function)  # as cache=True does with Numba's own class
-    return cast(Function, compiled)
+def _source_files(function: Any) -> set[str]:
+    """Its file, and those of the kernels and intrinsics that the file imports, in turn."""
+    files = {getfile(function)}
+    for value in function.__globals__.values():
+        if isinstance(value, Dispatcher | _Intrinsic) and value.__module__ != function.__module__:
+            files |= _source_files(value.__wrapped__)
+    return files
+
+
+@cache
+def _digest(file: str) -> bytes:
+    return hashlib.sha256(Path(file).read_bytes()).digest()
 
 
 def prefetch(builder: Any, pointer: Any) -> None:

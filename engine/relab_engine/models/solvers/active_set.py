@@ -9,8 +9,6 @@ size elsewhere.
 The active set is the intercept and the features with wⱼ ≠ 0. Newton steps on it use a Cholesky
 factor of Xᵀ diag(curvature) X, updated as features enter and leave. For squared error the factor is
 exact, and one step solves an active set; for log loss it is renewed when steps converge slowly.
-
-Indices are unsigned in the inner loops, since a check for negative ones prevents vectorising.
 """
 
 from typing import NamedTuple
@@ -20,6 +18,15 @@ from numpy import uint64
 
 from relab_engine.arrays import Floats, Floats32, Ints
 from relab_engine.fitting.compiled import kernel
+from relab_engine.models.solvers.dense import (
+    combine_rows,
+    dot,
+    dots,
+    dots_of_two,
+    repack,
+    solve_lower,
+    solve_upper,
+)
 
 TOLERANCE = 1e-6  # on optimality, as a share of the penalty
 _NEARLY_SOLVED = 1e-3  # no entrant is sought while the active ones are further from optimal
@@ -86,9 +93,9 @@ def solve_stretch(
     scores, residuals, curvature = np.empty(n), np.empty(n), mask.copy()
     sizes, scratch = np.full(len(working), np.inf, np.float32), np.empty((1, capacity))
     _evaluate(features, active, count, target, mask, logistic, scores, residuals, curvature)
-    _dots(features, active.rows, count, residuals, active.descent)
+    dots(features, active.rows, count, residuals, active.descent)
     if factored_curvature.any():
-        _repack(factor, count, packed_factor, True)
+        repack(factor, count, packed_factor, True)
     else:
         factored_curvature[:] = curvature
         _factorise(features, active, count, factored_curvature)
@@ -137,7 +144,7 @@ def solve_stretch(
             )
             previous_error = error if before == entered == count else np.inf
             _evaluate(features, active, count, target, mask, logistic, scores, residuals, curvature)
-            _dots(features, active.rows, count, residuals, active.descent)
+            dots(features, active.rows, count, residuals, active.descent)
         else:
             stuck = True
             break
@@ -150,20 +157,9 @@ def solve_stretch(
         if active.slots[:count].max() >= reserve:
             break
     places, packed_factor = active.slots[:count], np.empty(count * (count + 1) // 2)
-    _repack(factor, count, packed_factor, False)
+    repack(factor, count, packed_factor, False)
     stretch = coefficients[:done], all_scores[:done], all_residuals[:done], places, stuck
     return stretch, packed_factor
-
-
-@kernel
-def _repack(factor: Floats, count: int, packed: Floats, unpacking: bool) -> None:
-    start = 0
-    for m in range(count):
-        row, run = factor[m, m:count], packed[start:]
-        source, destination = (run, row) if unpacking else (row, run)
-        for j in range(len(row)):
-            destination[j] = source[j]
-        start += len(row)
 
 
 @kernel
@@ -188,7 +184,7 @@ def _choose(
     for m in range(count):
         sizes[active.slots[m]] = np.inf  # for when it has left
     gradients = np.empty(len(slots), np.float32)
-    _dots(features, working[slots], len(slots), single_residuals, gradients)
+    dots(features, working[slots], len(slots), single_residuals, gradients)
     for k in range(len(slots)):
         sizes[slots[k]] = gradients[k] = abs(gradients[k])
     limit = penalty * (1 + TOLERANCE)
@@ -224,19 +220,19 @@ def _admit(features: Floats32, active: _ActiveSet, count: int, stop: int, curvat
     for first in range(0, stop, _ROWS_IN_CACHE):
         rows = active.rows[first : min(first + _ROWS_IN_CACHE, stop)]
         for entrant in range(0, len(columns) - 1, 2):
-            _dots_of_two(features, rows, weighted[entrant:], columns[entrant:], first)
+            dots_of_two(features, rows, weighted[entrant:], columns[entrant:], first)
         if len(columns) % 2:
-            _dots(features, rows, len(rows), weighted[-1], columns[-1, first:])
+            dots(features, rows, len(rows), weighted[-1], columns[-1, first:])
     before = count
-    _solve_lower(active.factor, before, columns)
+    solve_lower(active.factor, before, columns)
     for column in columns:
         for m in range(before, count):  # the entrants ahead of it
-            overlap = _dot(columns[m - before], column, m)
+            overlap = dot(column[:m], columns[m - before])
             column[m] = (column[m] - overlap) / active.factor[m, m]
         for m in range(count):
             active.factor[m, count] = column[m]
         square = column[count]
-        pivot = square - _dot(column, column, count)
+        pivot = square - dot(column[:count], column)
         # A feature that the active ones span gets a tiny pivot. The next step then runs along
         # the direction that changes no score, until it has pushed another feature out.
         active.factor[count, count] = np.sqrt(max(pivot, _SMALLEST_PIVOT * square))
@@ -253,8 +249,8 @@ def _step(active: _ActiveSet, count: int, gain: float, scratch: Floats) -> int:
     while True:
         for m in range(count):
             direction[m] = gain * active.descent[m]
-        _solve_lower(active.factor, count, scratch)
-        _solve_upper(active.factor, count, direction)
+        solve_lower(active.factor, count, scratch)
+        solve_upper(active.factor, count, direction)
         length, leaving = 1.0, 0
         for m in range(1, count):
             if (active.values[m] + length * direction[m]) * active.signs[m] < 0:
@@ -309,50 +305,6 @@ def _factorise(features: Floats32, active: _ActiveSet, count: int, curvature: Fl
 
 
 @kernel
-def _solve_lower(u: Floats, count: int, sides: Floats) -> None:
-    """Each x of `sides` becomes the solution of u.T @ x = x, four rows of u at a time."""
-    whole = count // 4 * 4
-    for first in range(0, whole, 4):
-        a, b, c, d = uint64(first), uint64(first + 1), uint64(first + 2), uint64(first + 3)
-        for s in range(len(sides)):
-            xa = sides[s, a] * (1 / u[a, a])
-            xb = (sides[s, b] - xa * u[a, b]) * (1 / u[b, b])
-            xc = (sides[s, c] - xa * u[a, c] - xb * u[b, c]) * (1 / u[c, c])
-            xd = (sides[s, d] - xa * u[a, d] - xb * u[b, d] - xc * u[c, d]) * (1 / u[d, d])
-            for j in range(uint64(first + 4), uint64(count)):
-                sides[s, j] -= xa * u[a, j] + xb * u[b, j] + xc * u[c, j] + xd * u[d, j]
-            sides[s, a], sides[s, b], sides[s, c], sides[s, d] = xa, xb, xc, xd
-    for s in range(len(sides)):
-        for m in range(whole, count):
-            for above in range(whole, m):
-                sides[s, m] -= sides[s, above] * u[above, m]
-            sides[s, m] /= u[m, m]
-
-
-@kernel
-def _solve_upper(u: Floats, count: int, x: Floats) -> None:
-    """x becomes the solution of u @ x = x."""
-    whole = count // 4 * 4
-    for m in range(count - 1, whole - 1, -1):
-        for below in range(m + 1, count):
-            x[m] -= x[below] * u[m, below]
-        x[m] /= u[m, m]
-    for first in range(whole - 4, -1, -4):
-        a, b, c, d = uint64(first), uint64(first + 1), uint64(first + 2), uint64(first + 3)
-        xa, xb, xc, xd = x[a], x[b], x[c], x[d]
-        for j in range(uint64(first + 4), uint64(count)):
-            xa -= u[a, j] * x[j]
-            xb -= u[b, j] * x[j]
-            xc -= u[c, j] * x[j]
-            xd -= u[d, j] * x[j]
-        xd *= 1 / u[d, d]
-        xc = (xc - xd * u[c, d]) * (1 / u[c, c])
-        xb = (xb - xd * u[b, d] - xc * u[b, c]) * (1 / u[b, b])
-        xa = (xa - xd * u[a, d] - xc * u[a, c] - xb * u[a, b]) * (1 / u[a, a])
-        x[a], x[b], x[c], x[d] = xa, xb, xc, xd
-
-
-@kernel
 def _evaluate(
     features: Floats32,
     active: _ActiveSet,
@@ -364,18 +316,8 @@ def _evaluate(
     residuals: Floats,
     curvature: Floats,
 ) -> None:
-    rows, values, n = active.rows, active.values, len(scores)
-    scores[:] = 0
-    for m in range(0, count - 3, 4):
-        a, b = features[rows[m]], features[rows[m + 1]]
-        c, d = features[rows[m + 2]], features[rows[m + 3]]
-        va, vb, vc, vd = values[m], values[m + 1], values[m + 2], values[m + 3]
-        for i in range(n):
-            scores[i] += va * a[i] + vb * b[i] + vc * c[i] + vd * d[i]
-    for m in range(count // 4 * 4, count):
-        a, va = features[rows[m]], values[m]
-        for i in range(n):
-            scores[i] += va * a[i]
+    n = len(scores)
+    combine_rows(features, active.rows, active.values, count, scores)
     if logistic:
         for i in range(n):
             probability = 1 / (1 + _exp(-scores[i]))
@@ -395,46 +337,3 @@ def _exp(x: float) -> float:
     for _ in range(7):
         value *= value
     return value
-
-
-@kernel
-def _dots(
-    features: Floats32, rows: Ints, count: int, vector: Floats | Floats32, out: Floats | Floats32
-) -> None:
-    """Products of the first rows with a vector, in its precision, four rows at a time."""
-    zero = vector.dtype.type(0)
-    for m in range(0, count, 4):
-        m1, m2, m3 = min(m + 1, count - 1), min(m + 2, count - 1), min(m + 3, count - 1)
-        a, b, c, d = rows[m], rows[m1], rows[m2], rows[m3]
-        sum_a = sum_b = sum_c = sum_d = zero
-        for i in range(len(vector)):
-            sum_a += features[a, i] * vector[i]
-            sum_b += features[b, i] * vector[i]
-            sum_c += features[c, i] * vector[i]
-            sum_d += features[d, i] * vector[i]
-        out[m], out[m1], out[m2], out[m3] = sum_a, sum_b, sum_c, sum_d
-
-
-@kernel
-def _dots_of_two(features: Floats32, rows: Ints, vectors: Floats, out: Floats, start: int) -> None:
-    """As `_dots` for the first two vectors, which halves the loads. Fills `out` from `start`."""
-    last = len(rows) - 1
-    for m in range(0, len(rows), 4):
-        m1, m2, m3 = min(m + 1, last), min(m + 2, last), min(m + 3, last)
-        a, b, c, d = rows[m], rows[m1], rows[m2], rows[m3]
-        a0 = b0 = c0 = d0 = a1 = b1 = c1 = d1 = 0.0
-        for i in range(vectors.shape[1]):
-            xa, xb, xc, xd = features[a, i], features[b, i], features[c, i], features[d, i]
-            u, v = vectors[0, i], vectors[1, i]
-            a0, b0, c0, d0 = a0 + xa * u, b0 + xb * u, c0 + xc * u, d0 + xd * u
-            a1, b1, c1, d1 = a1 + xa * v, b1 + xb * v, c1 + xc * v, d1 + xd * v
-        for place, first, second in ((m, a0, a1), (m1, b0, b1), (m2, c0, c1), (m3, d0, d1)):
-            out[0, start + place], out[1, start + place] = first, second
-
-
-@kernel
-def _dot(first: Floats, second: Floats, count: int) -> float:
-    total = 0.0
-    for j in range(count):
-        total += first[j] * second[j]
-    return total

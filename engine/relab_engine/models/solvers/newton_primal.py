@@ -8,6 +8,7 @@ from scipy.linalg import lapack
 
 from relab_engine.arrays import Floats, Floats32
 from relab_engine.fitting.compiled import kernel
+from relab_engine.models.solvers.dense import dot
 from relab_engine.models.solvers.newton import Newton, Step
 from relab_engine.models.solvers.spectrum import Spectrum
 from relab_engine.stats.inner_sets import InnerSets
@@ -97,7 +98,7 @@ def _conjugate_gradients(
         preconditioned = residual @ inverse
         done = True
         for fold in range(n_folds):
-            now = _dot(residual[fold], preconditioned[fold])
+            now = dot(residual[fold], preconditioned[fold])
             if iteration == 0:
                 goal[fold] = now * relative_residual**2
             done &= now <= goal[fold]
@@ -117,7 +118,7 @@ def _conjugate_gradients(
         for fold in range(n_folds):
             for j in range(size):
                 hessian_product[fold, j] += diagonal[j] * direction[fold, j]
-            curvature_along = _dot(direction[fold], hessian_product[fold])
+            curvature_along = dot(direction[fold], hessian_product[fold])
             length = np.float32(
                 residual_norm[fold] / curvature_along if curvature_along > 0 else 0.0
             )
@@ -132,13 +133,5 @@ def _confound_fit(values: Floats32, basis: Floats32, inverses: Floats32) -> Floa
     products, effects = values @ basis, np.empty((len(values), basis.shape[1]), np.float32)
     for fold in range(len(values)):
         for j in range(basis.shape[1]):
-            effects[fold, j] = _dot(inverses[fold, j], products[fold])
+            effects[fold, j] = dot(inverses[fold, j], products[fold])
     return effects @ basis.T
-
-
-@kernel
-def _dot(first: Floats32, second: Floats32) -> float:
-    total = 0.0
-    for j in range(len(first)):
-        total += np.float64(first[j]) * second[j]
-    return total
