@@ -3,15 +3,13 @@
 python -m benchmarks.abide [--sites]
 """
 
-import os
 import sys
-from pathlib import Path
 
 import pandas as pd
 import tomlkit
 
-from benchmarks.common import SCRATCH, batch
-from tests.engine.data.test_real_files import ABIDE, ABIDE_WITH_SITES, STACK, TABLE
+from benchmarks.common import SCRATCH, abide_tables, batch
+from tests.engine.data.test_real_files import ABIDE, ABIDE_WITH_SITES
 
 MODELS = [
     "ridge",
@@ -26,8 +24,9 @@ MODELS = [
 
 def main():
     with_sites = "--sites" in sys.argv
-    data = Path(os.environ["RELAB_REFERENCE_DATA"]).resolve()
-    stack = STACK | {key: str(data / STACK[key]) for key in ("path", "subjects")}
+    tables = abide_tables()
+    if not with_sites:
+        tables["cohort"]["site"] = False
     experiment = {
         "targets": ["AGE_AT_SCAN", "FIQ", "DX_GROUP"],
         "confounds": ["SEX", "func_mean_fd"],
@@ -36,15 +35,7 @@ def main():
         "permutations": 0,
     }
     SCRATCH.mkdir(exist_ok=True)
-    (SCRATCH / "abide.toml").write_text(
-        tomlkit.dumps(
-            {
-                "cohort": {"tables": [str(data / TABLE)]} | ({} if with_sites else {"site": False}),
-                "connectomes": {"ho": stack},
-                "experiment": experiment,
-            }
-        )
-    )
+    (SCRATCH / "abide.toml").write_text(tomlkit.dumps(tables | {"experiment": experiment}))
     measured = batch(SCRATCH / "abide.toml", name="abide")
     print(
         (SCRATCH / "abide.log").read_text().rpartition("Writing reports\n")[2], measured, sep="\n"

@@ -54,6 +54,15 @@ def spec(folder: Path, name="benchmark", **experiment) -> Path:
     return folder / f"{name}.toml"
 
 
+def abide_tables() -> dict:
+    """The data tables of a spec, for the files in RELAB_REFERENCE_DATA."""
+    from tests.engine.data.test_real_files import STACK, TABLE
+
+    data = Path(os.environ["RELAB_REFERENCE_DATA"]).resolve()
+    stack = STACK | {key: str(data / STACK[key]) for key in ("path", "subjects")}
+    return {"cohort": {"tables": [str(data / TABLE)]}, "connectomes": {"ho": stack}}
+
+
 @dataclass
 class Measured:
     seconds: float

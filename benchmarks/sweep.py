@@ -11,16 +11,14 @@ import shutil
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import tomlkit
 
-from benchmarks.common import SCORES, SCRATCH, batch, cohort, spec
+from benchmarks.common import SCORES, SCRATCH, abide_tables, batch, cohort, spec
 from benchmarks.terminal import Terminal
 from relab_engine import load_spec
 from relab_engine.pipeline import plan
-from tests.engine.data.test_real_files import STACK, TABLE
 
 SHAPES = {"small": (360, 28, 41, 6), "large": (1450, 170, 41, 8)}
 N_REGIONS = 148
@@ -50,10 +48,7 @@ def data_of(name, second=False):
         folder = cohort(n_subjects, n_nodes, seed + second, n_sites)
         written = load_spec(spec(folder, targets=[SCORES[1], "Gender"])).as_toml()
         return tomlkit.parse(written).unwrap() | {"experiment": COLUMNS["synthetic"]}
-    data = Path(os.environ["RELAB_REFERENCE_DATA"]).resolve()
-    stack = STACK | {key: str(data / STACK[key]) for key in ("path", "subjects")}
-    tables = {"cohort": {"tables": [str(data / TABLE)]}, "connectomes": {"ho": stack}}
-    return tables | {"experiment": COLUMNS["abide"]}
+    return abide_tables() | {"experiment": COLUMNS["abide"]}
 
 
 COLUMNS = {

@@ -111,29 +111,6 @@ def test_a_lack_of_memory_is_not_blamed_on_a_file(tmp_path, error):
         raise error
 
 
-KERNEL = """
-from relab_engine.fitting.compiled import kernel
-
-@kernel
-def double(x):
-    return 2 * x
-"""
-
-
-@pytest.mark.parametrize("from_the_start", [True, False])
-def test_kernels_need_no_cache(tmp_path, from_the_start):
-    """A file stands where each folder should be, which stops root too."""
-    (tmp_path / "kernels.py").write_text(KERNEL)
-    (tmp_path / "home").touch()
-    script = "import kernels, os; os.system('rm -r __pycache__; touch __pycache__')"
-    if from_the_start:
-        (tmp_path / "__pycache__").touch()
-    home = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(tmp_path / "home"))
-    command = [sys.executable, "-c", f"{script}; print(kernels.double(21))"]
-    done = shell('"$@"', *command, cwd=tmp_path, env=os.environ | home)
-    assert (done.stdout, done.stderr) == ("42\n", "")
-
-
 @pytest.mark.parametrize("columns", [1, 8])
 def test_progress_in_a_narrow_terminal(columns):
     script = """

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
-from inspect import getfile
+from inspect import getfile, unwrap
 from pathlib import Path
 from typing import Any, cast
 
@@ -80,7 +80,7 @@ def _source_files(function: Any) -> set[str]:
     files = {getfile(function)}
     for value in function.__globals__.values():
         if isinstance(value, Dispatcher | _Intrinsic) and value.__module__ != function.__module__:
-            files |= _source_files(value.__wrapped__)
+            files |= _source_files(unwrap(value))
     return files
 
 
