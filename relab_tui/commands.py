@@ -3,7 +3,6 @@
 import math
 import shutil
 import sys
-import textwrap
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,14 +16,13 @@ from relab_engine.spec import Spec
 from relab_engine.workers import usable_cores
 from relab_tui.history import remember
 from relab_tui.progress import stderr_progress
-from relab_tui.text import aligned, cost, cost_of_tests, target_costs
+from relab_tui.text import aligned, cost, cost_of_tests, hanging, target_costs
 
 if TYPE_CHECKING:
     from relab_engine.data.tables.columns import Column
     from relab_engine.data.targets import Target
 
 _LONGEST_LINE = 100
-_FEW_VALUES = 5
 
 
 def batch(path: Path, output: Path | None, workers: int | None, local: bool) -> None:
@@ -110,7 +108,7 @@ def _target_words(target: Target, column: Column) -> str:
     if target.classes:
         negative, positive = target.classes
         return f"binary, {negative} = 0 and {positive} = 1 (positive); {column.n_missing:,} missing"
-    if len(column.distinct) <= _FEW_VALUES:
+    if column.may_hold_classes:
         return f"{column.describe()}. If its {len(column.distinct)} values are groups, set classes"
     return column.describe()
 
@@ -157,7 +155,7 @@ def _load(path: Path, local: bool) -> Spec:
 def _section(title: str, lines: Iterable[str], first: bool = False) -> None:
     print(title if first else f"\n{title}")
     for line in map(printable, lines):
-        print(_wrapped(f"  {line}", "      " if line.startswith(" ") else "    "))
+        print(_wrapped(f"  {line}", 6 if line.startswith(" ") else 4))
 
 
 def _width() -> float:
@@ -165,7 +163,7 @@ def _width() -> float:
     return shutil.get_terminal_size().columns if sys.stdout.isatty() else math.inf
 
 
-def _wrapped(line: str, indent: str = "") -> str:
+def _wrapped(line: str, indent: int = 0) -> str:
     if math.isinf(width := _width()):
         return line
-    return textwrap.fill(line, int(min(width, _LONGEST_LINE)), subsequent_indent=indent)
+    return "\n".join(hanging(line, int(min(width, _LONGEST_LINE)), indent))

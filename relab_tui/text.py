@@ -50,7 +50,7 @@ def aligned(table: pd.DataFrame, width: float = math.inf) -> str:
     Columns past the width start a further block, beside those that tell the rows apart.
     """
     texts = [[str(name), *map(str, values)] for name, values in table.items()]
-    columns = [[cell.ljust(max(map(len, column))) for cell in column] for column in texts]
+    columns = list(map(_padded, texts))
     n_names = next((n for n in range(1, len(texts)) if not table.iloc[:, :n].duplicated().any()), 1)
     blocks = [columns[: n_names + 1]]
     for column in columns[n_names + 1 :]:
@@ -62,9 +62,14 @@ def aligned(table: pd.DataFrame, width: float = math.inf) -> str:
     )
 
 
-def hanging(line: str, width: int) -> list[str]:
+def _padded(cells: list[str]) -> list[str]:
+    width = max(map(len, cells))
+    return [cell.ljust(width) for cell in cells]
+
+
+def hanging(line: str, width: int, indent: int = 4) -> list[str]:
     """Wrapped so that what runs over cannot pass for a new line."""
-    return wrap(line, width, subsequent_indent="    ")
+    return wrap(line, width, subsequent_indent=" " * indent)
 
 
 def with_mark(name: str, is_marked: bool) -> str:

@@ -1,5 +1,6 @@
 import gc
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -50,3 +51,13 @@ def folder(tmp_path):
 def unwritten(monkeypatch):
     """For tests that take tables from the API. Writing them is half of a small run's time."""
     monkeypatch.setattr("relab_engine.pipeline.stages.write_reports", lambda run, html: None)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("Chromium is not installed")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)

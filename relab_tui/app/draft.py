@@ -57,6 +57,14 @@ class Draft:
             value = value.get(name) if isinstance(value, dict) else None
         return value
 
+    def listed(self, key: Key) -> list[Any]:
+        return as_list(self.get(key))
+
+    def add(self, key: Key, values: list[Any]) -> None:
+        """To a key that takes a list, those that it lacks."""
+        listed = self.listed(key)
+        self.set(key, listed + [value for value in dict.fromkeys(values) if value not in listed])
+
     def set(self, key: Key, value: Any) -> None:
         """None restores the default."""
         self._edits.append((key, value))
@@ -153,3 +161,10 @@ class Draft:
             table.pop(key[-1], None)
         else:
             table[key[-1]] = deepcopy(value)
+
+
+def as_list(value: Any) -> list[Any]:
+    """A spec may give a list of one as that value."""
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]

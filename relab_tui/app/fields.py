@@ -16,14 +16,6 @@ from relab_tui.app.draft import Draft
 if TYPE_CHECKING:
     from relab_engine.data.browse import Browser
 
-_FEW = 6  # values, of a column that may hold classes
-# Of the experiment's keys, the form folds these away while they have their defaults.
-_RARE = (
-    "allow_extreme", "chance", "confounds_from", "ids_coincide", "inner_folds", "l1_ratio",
-    "nbs_permutations", "nbs_threshold", "protocol", "rename", "retest_where", "standardize",
-    "test_share", "trim_outliers", "weight_icc",
-)  # fmt: skip
-
 
 @dataclass(frozen=True)
 class Field:
@@ -35,7 +27,7 @@ class Field:
     def is_rare(self) -> bool:
         """So are all keys of the tables beside the data, the experiment and its estimators."""
         if self.key[:1] == ("experiment",):
-            return self.key[-1] in _RARE
+            return bool(self.info and self.info.is_rare)
         return not self.key or self.key[0] not in (*DATA_TABLES, "estimators")
 
     def choices(self, draft: Draft) -> dict[Any, str]:
@@ -99,11 +91,11 @@ def fields(draft: Draft, of_data: bool) -> Iterator[Field]:
             yield from (Field((*heading, name)) for name in present if name not in names)
 
 
-def class_choices(targets: Any, browser: Browser) -> dict[str, dict[str, list[Any]]]:
+def class_choices(targets: list[Any], browser: Browser) -> dict[str, dict[str, list[Any]]]:
     """Each way to compare two values of a target that has only a few, in words."""
     choices = {}
-    for name in map(str, targets if isinstance(targets, list) else [targets]):
-        if browser.table.find(name) and len((own := browser.table.column(name)).distinct) <= _FEW:
+    for name in map(str, targets):
+        if browser.table.find(name) and (own := browser.table.column(name)).may_hold_classes:
             for positive, negative in permutations(map(own.label, own.distinct), 2):
                 pair = [from_toml(text, text) for text in (negative, positive)]
                 choices[f"{name}: {positive} (positive) against {negative}"] = {name: pair}

@@ -34,12 +34,14 @@ class Launcher:
             raise InputError(f"{path} is running already.")
         folder.create()
         with writing(folder.path):
+            source = spec_to_resume(folder)
             if spec:
-                write_text(folder.launch_spec, spec.as_toml(), private=True)
+                # A run may refuse the spec, which must then not pass for the one that made it.
+                source = folder.private / "relaunch.toml" if folder.is_run else folder.launch_spec
+                write_text(source, spec.as_toml(), private=True)
             folder.error_file.unlink(missing_ok=True)
             folder.cancel_file.unlink(missing_ok=True)
             folder.log.touch(0o600)
-            source = folder.launch_spec if spec else spec_to_resume(folder)
             with folder.log.open("w") as log:
                 process = subprocess.Popen(
                     [*_RELAB, "--batch", source, "--output", folder.path, *self._workers],

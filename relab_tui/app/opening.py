@@ -27,15 +27,9 @@ def open_path(path: Path, draft: Draft) -> Draft | RunFolder:
         return Draft(proposal.table(), path, notes=proposal.notes)
     is_table = path.suffix.casefold() in TABLE_SUFFIXES and "netmats" not in path.name
     if is_table and (measure := measure_in(path)):
-        paths = draft.get(("features", measure, "path")) or []
-        listed = paths if isinstance(paths, list) else [paths]
-        draft.set(
-            ("features", measure, "path"), list(dict.fromkeys([*listed, draft.relative(path)]))
-        )
+        draft.add(("features", measure, "path"), [draft.relative(path)])
     elif is_table:
-        tables = draft.get(("cohort", "tables")) or []
-        listed = tables if isinstance(tables, list) else [tables]
-        draft.set(("cohort", "tables"), list(dict.fromkeys([*listed, draft.relative(path)])))
+        draft.add(("cohort", "tables"), [draft.relative(path)])
     else:
         draft.set(("connectomes", path.stem, "path"), draft.relative(path))
     return draft

@@ -66,15 +66,13 @@ def _apply_design(draft: Draft, preset: dict[str, Any], browser: Browser | None)
             experiment[name] = value
     if len(experiment.get("sample_sizes", ())) == 1:  # it suits the demo, and is no design
         del experiment["sample_sizes"]
-    listed = draft.get(("experiment", "models"))
-    listed = listed if isinstance(listed, list) else [listed]
+    listed = draft.listed(("experiment", "models"))
     if own := [name for name in draft.get(("estimators",)) or () if name in listed]:
         experiment["models"] = [*experiment.get("models", ()), *own]
     tables, notes = {"experiment": experiment}, []
 
     if browser and not known_kinds()[experiment["kind"]].experiment.takes_binary_targets:
-        targets = experiment.get("targets")
-        targets = targets if isinstance(targets, list) else []
+        targets = draft.listed(("experiment", "targets"))
         unsuited = [name for name in targets if _is_categorical(name, browser)]
         # If none would be left they all stay, and the form says what is needed.
         if 0 < len(unsuited) < len(targets):

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,7 @@ from relab_tui.app.launcher import Launcher
 
 if TYPE_CHECKING:
     from relab_engine.data.browse import Browser
+    from relab_engine.data.inputs import Inputs
     from relab_engine.pipeline import Plan
 
 
@@ -36,6 +38,7 @@ class Workspace:
         self.problems: dict[Key, str] = {}
         self._data_problem: dict[Key, str] = {}
         self._loaded_from: Spec | None = None
+        self._second: dict[str | None, Inputs | None] = {}  # the last plan's other cohort, by path
         self._allowed: set[str] = set()
         self.waiting_imports: list[str] = []  # that the user must allow before the study is checked
 
@@ -57,7 +60,7 @@ class Workspace:
         self.refresh()
 
     def reload(self) -> None:
-        self._loaded_from = None
+        self._loaded_from, self._second = None, {}
         self.refresh()
 
     def refresh(self) -> None:
@@ -104,7 +107,8 @@ class Workspace:
     def _plan(self, spec: Spec, browser: Browser) -> Plan:
         from relab_engine.pipeline import plan
 
-        return plan(spec, self._workers, inputs=browser.inputs, time_estimators=True)
+        inputs = replace(browser.inputs, second=self._second.get(spec.experiment.second_cohort))
+        return plan(spec, self._workers, inputs=inputs, time_estimators=True)
 
     def _loaded(self, browser: Browser) -> None:
         self.browser = browser
@@ -115,7 +119,7 @@ class Workspace:
         self.refresh()
 
     def _planned(self, plan: Plan) -> None:
-        self.plan = plan
+        self.plan, self._second = plan, {plan.spec.experiment.second_cohort: plan.inputs.second}
         self._changed()
 
     def _plan_failed(self, error: Exception) -> None:

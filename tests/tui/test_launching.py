@@ -5,6 +5,7 @@ import sys
 import threading
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import tomlkit
 
@@ -134,3 +135,27 @@ async def test_a_resumed_run_still_clones_as_written(files):
         await user.see("run1  finished", seconds=180)
         assert (await cloned(user)).experiment.sample_sizes == []
     assert (folder.path / "summary.csv").read_bytes() == summary
+
+
+def test_a_refused_launch_leaves_the_spec_that_made_the_run(files):
+    folder = RunFolder(files.run(permutations=0, written=False).folder.path)
+    folder.launch_spec.write_text(made_by := load_spec(files / "spec.toml").as_toml())
+    own = launcher.Launcher(workers=1)
+    own.start(folder.path, load_spec(files.spec(permutations=0, inner_folds=3)))
+    wait_for(lambda: own.status(folder).state == "failed")
+    assert "inner_folds" in folder.log.read_text()
+    assert folder.launch_spec.read_text() == made_by
+
+
+async def test_a_second_cohort_is_read_again_only_on_request(files):
+    files.with_columns(part=pd.factorize(files.table["Family_ID"])[0] % 2)
+    files.spec(cohort={"include": ["part = 1"]}, name="second")
+    spec = files.spec(cohort={"include": ["part = 0"]}, kind="replication", other="second.toml")
+    async with driving(spec, workers=1) as user:
+        first = user.app.workspace.plan.inputs.second
+        await user.press("2")
+        await user.set("repeats", "7")
+        assert user.app.workspace.plan.spec.experiment.repeats == 7
+        assert user.app.workspace.plan.inputs.second is first
+        await user.press("1", "r")
+        assert user.app.workspace.plan.inputs.second is not first

@@ -4,7 +4,7 @@ The constants are those of the machine of docs/speed.md; benchmarks/shapes.py an
 compare them with real runs.
 """
 
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple, Protocol
 
 FLOP = 1 / 90e9  # seconds, in a single-precision matrix product
 DOUBLE = 2.4 * FLOP
@@ -51,6 +51,14 @@ class Workload(NamedTuple):
     def product(self, n_rows: int) -> float:
         """Seconds to multiply so many rows by X."""
         return self.read + 2.5 * FLOP * n_rows * self.n_train * self.n_features
+
+
+class Priced(Protocol):
+    """A model, or other work on a set of subjects that can state its cost."""
+
+    uses_gram: ClassVar[bool]
+
+    def costs(self, work: Workload) -> Costs: ...
 
 
 def eigh_seconds(size: int) -> float:

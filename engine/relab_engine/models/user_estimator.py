@@ -48,7 +48,11 @@ class UserEstimator(Model):
 
     @property
     def tunes(self) -> str:
-        return " and ".join(name for name, values in self.grid.items() if len(values) > 1)
+        return " and ".join(self._tuned)
+
+    @property
+    def _tuned(self) -> dict[str, list[Any]]:
+        return {name: values for name, values in self.grid.items() if len(values) > 1}
 
     def configured(self, settings: Mapping[str, Any]) -> Self:
         return self
@@ -56,10 +60,8 @@ class UserEstimator(Model):
     def fit(self, training: TrainingSet, targets: Targets) -> Predictor:
         with self._explaining():
             candidates, x = self._candidates(training), training.design.values()
-            chosen, words = (
-                np.zeros(len(targets), np.int64),
-                list(map(self._in_words, self._settings())),
-            )
+            chosen = np.zeros(len(targets), np.int64)
+            words = list(map(self._in_words, self._settings()))
             if targets.tuned and all(words.count(own) == 1 for own in targets.tuned.settings):
                 chosen[:] = [words.index(own) for own in targets.tuned.settings]
             elif len(candidates) > 1:
@@ -205,7 +207,7 @@ class UserEstimator(Model):
         )
 
     def _tuning(self, settings: list[dict[str, Any]]) -> Tuning:
-        tuned = {name: values for name, values in self.grid.items() if len(values) > 1}
+        tuned = self._tuned
         numeric = [n for n, values in tuned.items() if all(type(v) in (int, float) for v in values)]
         at_edge = [any(s[n] in (min(tuned[n]), max(tuned[n])) for n in numeric) for s in settings]
         values = [s[numeric[0]] if len(numeric) == len(tuned) == 1 else np.nan for s in settings]
@@ -213,7 +215,7 @@ class UserEstimator(Model):
         return Tuning(self.tunes, np.array(values, float), np.array(at_edge), words)
 
     def _in_words(self, setting: dict[str, Any]) -> str:
-        return ", ".join(f"{k} = {value}" for k, value in setting.items() if len(self.grid[k]) > 1)
+        return ", ".join(f"{k} = {value}" for k, value in setting.items() if k in self._tuned)
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:

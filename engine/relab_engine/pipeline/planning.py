@@ -100,7 +100,7 @@ def plan(
     with explaining_full_disk():
         readers = 1 if inputs else cores  # whoever brings inputs may not be able to start a pool
         inputs = inputs or load_inputs(spec, readers, progress)
-        if path := spec.experiment.second_cohort:
+        if (path := spec.experiment.second_cohort) and not inputs.second:
             inputs = replace(inputs, second=_second_cohort(Path(path), readers, progress))
     study = _study(spec, inputs)
     by_target(spec.planner.reliability, spec.experiment.targets, "planner", "reliability")

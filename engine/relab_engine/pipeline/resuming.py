@@ -5,6 +5,7 @@ from typing import Any
 
 from relab_engine import method_changes
 from relab_engine.errors import InputError
+from relab_engine.fitting import Model
 from relab_engine.method_changes import PLANNED_TESTS, Change
 from relab_engine.outputs.write import remove_reports, set_exports_aside
 from relab_engine.part import Unit
@@ -86,7 +87,7 @@ def check_same_methods(folder: RunFolder, study: AnyStudy, units: list[Unit], cl
 def _changes(study: AnyStudy, unit: Unit, load: Load) -> Iterator[Change]:
     yield from study.changes
     published = study.experiment.protocol == "published"
-    for model in load.models.values():
+    for model in (own for own in load.models.values() if isinstance(own, Model)):
         yield from (change for change in model.changes if change.if_published or not published)
         if model.tunes and study.preparation(load.first, unit.connectome).refit_in_inner_folds:
             yield method_changes.INNER_REMOVAL

@@ -15,7 +15,7 @@ from pydantic import (
 from relab_engine.errors import suggest
 from relab_engine.preparation import Preparation
 from relab_engine.spec.inputs import Code
-from relab_engine.spec.section import Holds, Section, Several, Text
+from relab_engine.spec.section import Holds, Rare, Section, Several, Text
 
 TIAN_GRID, GELL_GRID = (5, -5, 100), (5, 0, 6)  # the papers' penalties, for np.logspace
 AUTO_PERMUTATIONS = 199
@@ -58,7 +58,7 @@ class Experiment(Section):
     """Columns whose effect is removed, fitted on the training set alone."""
     models: Several[ModelName] = Field(["ridge"], min_length=1)
     """The models to fit: built-in ones, or the names of [estimators.NAME] tables."""
-    l1_ratio: float = Field(0.5, ge=0.01, le=1)
+    l1_ratio: Rare[float] = Field(0.5, ge=0.01, le=1)
     """For elastic_net: the share of the penalty that is the lasso's."""
     repeats: Repeats = 100
     """How many random splits. Raising it extends a finished run."""
@@ -67,20 +67,20 @@ class Experiment(Section):
     to other scanners."""
     harmonize: Literal["none", "combat"] = "none"
     """"combat" also evens out the sites' variances, by ComBat fitted on each training set."""
-    inner_folds: Folds | Literal["loo"] = 20
+    inner_folds: Rare[Folds | Literal["loo"]] = 20
     """Folds for tuning, or "loo" to leave out one family at a time."""
-    standardize: Literal["auto", "none", "subjects", "edges", "both"] = "auto"
+    standardize: Rare[Literal["auto", "none", "subjects", "edges", "both"]] = "auto"
     """Z-scores each subject's vector, each edge or region within the training set, or both.
     "auto" z-scores regional measures, and leaves connectomes as they are."""
-    confounds_from: Literal["auto", "target", "edges", "both"] = "auto"
+    confounds_from: Rare[Literal["auto", "target", "edges", "both"]] = "auto"
     """What the confounds are removed from. "auto" is the target, and with sites the edges or
     regions too. For a binary target it is always the edges or regions."""
-    trim_outliers: bool = False
+    trim_outliers: Rare[bool] = False
     """Treats target values beyond 3 SD of the mean as missing."""
-    allow_extreme: bool = False
+    allow_extreme: Rare[bool] = False
     """Runs a target of whose variance one subject holds over three quarters. Its maps show that
     subject's connectome, so they go to private/."""
-    protocol: Literal["default", "published"] = "default"
+    protocol: Rare[Literal["default", "published"]] = "default"
     """"published" restores the papers' own choices, for comparison with them."""
 
     @model_validator(mode="before")
@@ -168,7 +168,7 @@ class Resampled(Experiment):
     folds: Folds | Literal["loo"] = 10
     """Folds of each partition, which keep families whole. With split_by = "site", "loo" leaves
     out one site at a time."""
-    test_share: Share | None = None
+    test_share: Rare[Share | None] = None
     """Replaces the folds by one family-grouped shuffle split for each repeat."""
 
 

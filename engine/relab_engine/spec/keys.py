@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import tomli
 
-from relab_engine.spec.section import Holds, Section
+from relab_engine.spec.section import RARE, Holds, Section
 
 _TABLES = (
     "cohort",
@@ -32,6 +32,7 @@ class KeyInfo:
     required: bool
     default: Any
     holds: Holds | None
+    is_rare: bool
     is_list: bool
     takes_table: bool
     choices: tuple[Any, ...]  # empty unless they are all that is allowed
@@ -58,6 +59,7 @@ def _key(section: type[Section], name: str) -> KeyInfo:
         field.is_required(),
         None if field.is_required() else field.default,
         next((mark for mark in field.metadata if isinstance(mark, Holds)), None),
+        RARE in field.metadata,
         any(get_origin(each) is list for each in types),
         any(get_origin(each) is dict for each in types),
         values if closed == types else (),

@@ -29,6 +29,8 @@ def _distinct(values: list[Any]) -> list[Any]:
 
 
 Several = Annotated[list[_Item], BeforeValidator(_listed), AfterValidator(_distinct)]
+RARE = "rare"
+Rare = Annotated[_Item, RARE]  # forms fold such a key away while it has its default
 Text = Annotated[str, Field(min_length=1, pattern="^[^\x00]*$")]
 
 

@@ -15,6 +15,7 @@ from relab_engine.data.targets import Target
 from relab_engine.errors import InputError
 from relab_engine.facts import TestFacts
 from relab_engine.fitting import Model
+from relab_engine.fitting.costs import Priced
 from relab_engine.method_changes import Change
 from relab_engine.part import Part, Unit
 from relab_engine.preparation import Preparation
@@ -37,7 +38,7 @@ class Load(NamedTuple):
 
     n_train: int
     n_test: int
-    models: Mapping[str, Model]
+    models: Mapping[str, Priced]
     first: Target  # of those that are fitted together
     n_targets: int
     times: float = 1

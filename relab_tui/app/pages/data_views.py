@@ -170,9 +170,8 @@ class Subjects(DataView):
         workspace, rules, key = self.app.workspace, clauses(self.wanted), ("cohort", "include")
         if not all(map(Rule.parse, rules)):
             return self.app.tell("A study needs conditions, such as FD <= 0.2, and no plain text.")
-        before = workspace.draft.get(key) or []
-        rules = list(dict.fromkeys([*(before if isinstance(before, list) else [before]), *rules]))
-        workspace.draft.set(key, rules)
+        workspace.draft.add(key, rules)
+        rules = list(map(str, workspace.draft.listed(key)))
         workspace.refresh()
         self.app.tell(f"The study now includes only: {', '.join(rules)}. In Files, u undoes it.")
 

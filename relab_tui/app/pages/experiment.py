@@ -76,11 +76,8 @@ class ExperimentPage(FormPage):
         self.add_table("estimators", "class", Prompt("A name for the estimator", "forest"))
 
     def table_added(self, name: str) -> None:
-        draft = self.app.workspace.draft
-        listed = draft.get(("experiment", "models")) or Experiment.model_fields["models"].default
-        draft.set(
-            ("experiment", "models"), [*(listed if isinstance(listed, list) else [listed]), name]
-        )
+        draft, key = self.app.workspace.draft, ("experiment", "models")
+        draft.set(key, [*(draft.listed(key) or Experiment.model_fields["models"].default), name])
 
     def action_preset(self) -> None:
         known, workspace = presets(), self.app.workspace

@@ -33,8 +33,7 @@ class Sites(DataView):
     def fill(self, browser: Browser) -> None:
         self._show_plot(False)
         origin, draft = browser.inputs.sites.origin, self.app.workspace.draft
-        listed = [draft.get(("experiment", key)) for key in ("targets", "confounds")]
-        names = [name for each in listed for name in (each if isinstance(each, list) else [each])]
+        names = draft.listed(("experiment", "targets")) + draft.listed(("experiment", "confounds"))
 
         def tabulate() -> tuple[list[str], GridRows]:
             if not (by_site := browser.by_site):

@@ -16,13 +16,14 @@ from relab_tui.app.widgets.grid import Grid, GridRows
 from relab_tui.app.widgets.label import Label
 from relab_tui.text import hanging, with_mark
 
-_WIDTH, _BORDERS = 76, 6  # cells, as in shell.tcss; the latter with the scroll bar
+_WIDTH, _BORDERS = 76, 6  # cells; the latter with the scroll bar
 
 
 class Dialog[Answer](ModalScreen[Answer]):
     """Esc closes it without an answer."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "app.pop_screen")]
+    DEFAULT_CSS = f"Dialog .dialog {{ width: {_WIDTH}; }}"
 
 
 class Line(Input):

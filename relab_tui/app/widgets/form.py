@@ -11,6 +11,7 @@ from relab_engine.parsing import DATA_TABLES
 from relab_engine.spec.keys import as_typed
 from relab_engine.spec.section import Holds
 from relab_engine.spec.whole import Key
+from relab_tui.app.draft import as_list
 from relab_tui.app.fields import Field, class_choices, fields
 from relab_tui.app.host import Host
 from relab_tui.app.widgets.dialogs import FilePicker, Picker, Prompt, Reader
@@ -72,7 +73,8 @@ class Form(Vertical):
 
     def go_to(self, key: Key) -> None:
         self._sought = key
-        self.refill()
+        if self._place_of(key) is None:  # it is folded away
+            self.refill()
         self.grid.show(self.grid.rows, self._place_of(key))
         self.on_grid_moved()
 
@@ -98,9 +100,7 @@ class Form(Vertical):
             return self.app.tell(_NO_VALUE)
         value = workspace.draft.get(field.key)
         value = info.default if value is None else value
-        current = [
-            as_typed(v) for v in (value if isinstance(value, list) else [value]) if v is not None
-        ]
+        current = list(map(as_typed, as_list(value)))
         choices = field.choices(workspace.draft)
         if list(choices) == [True, False] and value is not None:
             return self._set(field, not value)
@@ -111,14 +111,14 @@ class Form(Vertical):
         if info.name == "edge_order" and workspace.browser:
             source = workspace.browser.inputs.connectomes[field.key[1]]
             choices = {order: source.first_edges(order) for order in choices}
+        values = {as_typed(choice): choice for choice in choices}
+        options = {as_typed(choice): text for choice, text in choices.items()}
         if info.name == "classes" and workspace.browser:
-            targets = workspace.draft.get(("experiment", "targets"))
-            if contrasts := class_choices(targets, workspace.browser):
-                given = value if isinstance(value, dict) else {}
-                return self._choose(field, {k: given | v for k, v in contrasts.items()})
-        if choices:
-            values = {as_typed(choice): choice for choice in choices}
-            options = {as_typed(choice): text for choice, text in choices.items()}
+            targets = workspace.draft.listed(("experiment", "targets"))
+            given = value if isinstance(value, dict) else {}
+            values = {k: given | v for k, v in class_choices(targets, workspace.browser).items()}
+            options = dict.fromkeys(values, "")
+        if options:
             picker = Picker(info.name, options, current if info.is_list else None, as_typed(value))
             self.app.push_screen(
                 picker,
@@ -193,12 +193,6 @@ class Form(Vertical):
         homeless = (f"{'.'.join(key)}: {problems[key]}" for key in here if field is self._fields[0])
         problem = problems.get(field.key) or next(homeless, "")
         return problem.replace(f"{self.app.workspace.draft.folder}/", "")
-
-    def _choose(self, field: Field, values: dict[str, Any]) -> None:
-        self.app.push_screen(
-            Picker(field.key[-1], dict.fromkeys(values, "")),
-            lambda names: self._set(field, values[(names or [""])[0]]),
-        )
 
     def _pick(self, field: Field, values: list[Any]) -> None:
         self._set(field, values if field.info and field.info.is_list else values[0])

@@ -2,7 +2,6 @@
 
 import io
 import re
-import shutil
 from xml.etree import ElementTree
 
 import numpy as np
@@ -37,9 +36,6 @@ LABELS = {
     "ridge": "Ridge",
     "fc": "Rest",
 }
-needs_chromium = pytest.mark.skipif(
-    not shutil.which("chromium"), reason="Chromium is not installed"
-)
 
 
 @pytest.fixture(scope="module")
@@ -60,14 +56,6 @@ def long_names(tmp_path_factory):
         permutations=0,
     )
     return run, export_all(run).paths[1]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
 
 
 def texts(svg):
@@ -117,7 +105,6 @@ def test_the_pdf_has_the_same_text_and_picture(long_names):
         assert np.abs(a - b).mean() < 0.15 * (255 - a).mean(), path
 
 
-@needs_chromium
 def test_no_text_runs_off_or_into_another(long_names, browser):
     page = browser.new_page()
     page.set_content("".join(path.read_text() for path in long_names[1].rglob("*.svg")))
@@ -135,7 +122,6 @@ def test_no_text_runs_off_or_into_another(long_names, browser):
     assert faults == []
 
 
-@needs_chromium
 def test_on_a_phone_row_labels_stay_in_view_and_nothing_widens_the_page(long_names, browser):
     page = browser.new_page(viewport={"width": 390, "height": 800})
     page.goto((long_names[0].folder.path / "report.html").as_uri())
@@ -149,7 +135,6 @@ def test_on_a_phone_row_labels_stay_in_view_and_nothing_widens_the_page(long_nam
     assert label["x"] + label["width"] <= last["x"] < last["x"] + last["width"] <= 391
 
 
-@needs_chromium
 def test_on_a4_nothing_is_cut_and_headings_repeat(long_names, browser):
     page = browser.new_page(viewport={"width": 688, "height": 1000})  # A4 within its margins
     page.goto((long_names[0].folder.path / "report.html").as_uri())
@@ -168,7 +153,6 @@ def test_on_a4_nothing_is_cut_and_headings_repeat(long_names, browser):
     assert len(with_rows) > 1 and all("detected" in text for text in with_rows)
 
 
-@needs_chromium
 def test_figures_and_tables_can_be_downloaded(long_names, browser):
     run, page = long_names[0], browser.new_page()
     page.goto((run.folder.path / "report.html").as_uri())

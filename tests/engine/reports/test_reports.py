@@ -142,23 +142,17 @@ def test_users_text_stays_text_in_figures(finished, kind):
     assert HOSTILE in html.unescape(" ".join(captions)) or kind == "retest"
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
-def test_reports_open_offline_in_chromium(finished):
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        for run in finished[1].values():
-            page, events, url = browser.new_page(), [], (run.folder.path / "report.html").as_uri()
-            page.on("request", lambda request, events=events: events.append(request.url))
-            for name in ("console", "pageerror"):
-                page.on(name, lambda event, events=events: events.append(str(event)))
-            page.goto(url)
-            assert [event for event in events if not event.startswith("data:")] == [url]
-            widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
-            assert widths and all(widths)
-            assert HOSTILE in page.inner_text("body")
-        browser.close()
+def test_reports_open_offline_in_chromium(finished, browser):
+    for run in finished[1].values():
+        page, events, url = browser.new_page(), [], (run.folder.path / "report.html").as_uri()
+        page.on("request", lambda request, events=events: events.append(request.url))
+        for name in ("console", "pageerror"):
+            page.on(name, lambda event, events=events: events.append(str(event)))
+        page.goto(url)
+        assert [event for event in events if not event.startswith("data:")] == [url]
+        widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
+        assert widths and all(widths)
+        assert HOSTILE in page.inner_text("body")
 
 
 def test_the_audit_counts_from_the_real_splits(finished):

@@ -18,6 +18,7 @@ _USUAL_CODES = (
     *(-9999, -999, -998, -997, -888, -777, -99, -88, -77, -9, -8, -7, -3, -1),
     *(77, 88, 99, 222, 333, 444, 555, 666, 777, 888, 997, 998, 999, 7777, 8888, 9999, 99999),
 )
+_MOST_CLASSES = 6
 _FAR = 1.5  # times the range of the other values
 
 
@@ -36,6 +37,10 @@ class Column:
     @property
     def n_missing(self) -> int:
         return int(np.isnan(self.values).sum())
+
+    @property
+    def may_hold_classes(self) -> bool:
+        return len(self.distinct) <= _MOST_CLASSES
 
     def label(self, value: float) -> str:
         return self.levels[int(value)] if self.kind == "category" else f"{value:g}"

@@ -3,7 +3,7 @@
 from typing import Annotated, Literal
 
 from relab_engine.spec.experiments import Permuted
-from relab_engine.spec.section import Holds, Several, Text
+from relab_engine.spec.section import Holds, Rare, Several, Text
 
 
 class Apply(Permuted):
@@ -19,7 +19,7 @@ class Apply(Permuted):
     models: Several[Text] = []
     model: Annotated[Text, Holds.PATH]
     """A file from models/ in a run of kind = "final_model"."""
-    rename: dict[Text, Text] = {}
+    rename: Rare[dict[Text, Text]] = {}
     """From the model's names of columns to this cohort's, such as { FIQ = "WISC_FSIQ" }."""
 
     @property

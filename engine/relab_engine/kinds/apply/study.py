@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Collection, Sequence
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 
@@ -15,7 +16,6 @@ from relab_engine.fitting import Cost, Costs, Workload
 from relab_engine.kinds.apply.matching import match
 from relab_engine.kinds.apply.spec import Apply
 from relab_engine.kinds.apply.stored import APPLIED, AppliedModel
-from relab_engine.models.univariate import Univariate
 from relab_engine.part import Part, Unit
 from relab_engine.records import PREDICTIONS, RESULTS, Label, TestKey, TestSet
 from relab_engine.saved.file import load_model
@@ -33,8 +33,10 @@ from relab_engine.studies.tested import Metrics, Tested
 _AT_ONCE = 200  # permutations
 
 
-class _Predicting(Univariate):
+class _Predicting:
     """What a saved model's predictions cost: once to score, once to test and once to keep."""
+
+    uses_gram: ClassVar[bool] = False
 
     def costs(self, work: Workload) -> Costs:
         values = work.n_train * work.n_features

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from relab_engine.spec.experiments import Experiment
+from relab_engine.spec.section import Rare
 
 
 class Association(Experiment):
@@ -21,7 +22,7 @@ class Association(Experiment):
     """The sign of the associations that are sought."""
     permutations: Annotated[int, Field(ge=19, le=100_000)] | Literal["auto"] = "auto"
     """Permutations of the target, in the whole cohort and in each half. "auto" is 5,000."""
-    nbs_threshold: float = Field(2.0, gt=0)
+    nbs_threshold: Rare[float] = Field(2.0, gt=0)
     """Edges with t beyond this form the components."""
 
     @property

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from relab_engine.spec.experiments import Folds, Permuted, Repeats, SampleSizes, Share
-from relab_engine.spec.section import Several
+from relab_engine.spec.section import Rare, Several
 
 
 class CrossValidation(Permuted):
@@ -20,7 +20,7 @@ class CrossValidation(Permuted):
     folds: Several[Folds | Literal["loo"]] = []
     """Numbers of folds, or "loo". By default [10, "loo"] for halves, and 10 for the cohort. With
     split_by = "site", "loo" leaves out one site at a time, and is the default."""
-    test_share: Share | None = None
+    test_share: Rare[Share | None] = None
     """For the cohort: replaces the folds by one family-grouped shuffle split for each repeat."""
 
     @property

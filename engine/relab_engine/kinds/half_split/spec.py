@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from relab_engine.spec.experiments import Permuted, SampleSizes
+from relab_engine.spec.section import Rare
 
 
 class HalfSplit(Permuted):
@@ -13,11 +14,11 @@ class HalfSplit(Permuted):
     kind: Literal["half_split"] = "half_split"
     sample_sizes: SampleSizes = []
     """Subjects in both halves together. By default, as many as there are."""
-    chance: bool = True
+    chance: Rare[bool] = True
     """Also fits each half with its target shuffled."""
-    nbs_threshold: float = Field(2.0, gt=0)
+    nbs_threshold: Rare[float] = Field(2.0, gt=0)
     """For nbs: edges with |t| above this form the components."""
-    nbs_permutations: int = Field(5000, ge=19, le=1_000_000)
+    nbs_permutations: Rare[int] = Field(5000, ge=19, le=1_000_000)
     """For nbs: permutations in each half."""
 
     @property

@@ -3,7 +3,7 @@
 from typing import Annotated, Literal
 
 from relab_engine.spec.experiments import Permuted, SampleSizes
-from relab_engine.spec.section import Holds, Text
+from relab_engine.spec.section import Holds, Rare, Text
 
 
 class Replication(Permuted):
@@ -14,9 +14,9 @@ class Replication(Permuted):
     kind: Literal["replication"] = "replication"
     other: Annotated[Text, Holds.PATH]
     """A spec whose data tables give the second cohort."""
-    rename: dict[Text, Text] = {}
+    rename: Rare[dict[Text, Text]] = {}
     """From this cohort's names of columns to the second's, such as { FIQ = "WISC_FSIQ" }."""
-    ids_coincide: bool = False
+    ids_coincide: Rare[bool] = False
     """Declares that the same subject or family ID means different people in the two cohorts."""
     sample_sizes: SampleSizes = []
     """Subjects in two training sets together. By default, as many as the smaller cohort's halves

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from relab_engine.spec.experiments import Resampled
 from relab_engine.spec.inputs import Code
-from relab_engine.spec.section import Holds, Several, Text
+from relab_engine.spec.section import Holds, Rare, Several, Text
 
 
 class Retest(Resampled):
@@ -15,7 +15,7 @@ class Retest(Resampled):
     kind: Literal["retest"] = "retest"
     retest_table: Annotated[Text | None, Holds.PATH] = None
     """A table of the second measurements, with the same column names."""
-    retest_where: dict[str, Several[Code | bool]] = {}
+    retest_where: Rare[dict[str, Several[Code | bool]]] = {}
     """Keeps the rows of retest_table with these values, such as a later eventname."""
     retest_columns: dict[Text, Several[Text]] = {}
     """Each target's later measurements, such as { grip = "grip_2" } or a list of several."""

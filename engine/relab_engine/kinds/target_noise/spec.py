@@ -3,6 +3,7 @@
 from typing import Literal
 
 from relab_engine.spec.experiments import Noisy, Repeats, Resampled, SampleSizes
+from relab_engine.spec.section import Rare
 
 
 class TargetNoise(Noisy, Resampled):
@@ -13,7 +14,7 @@ class TargetNoise(Noisy, Resampled):
     """How many partitions into folds. Raising it extends a finished run."""
     sample_sizes: SampleSizes = []
     """Subjects drawn for each repeat. By default, all."""
-    chance: bool = False
+    chance: Rare[bool] = False
     """Also fits the measured target shuffled, in each fold."""
-    weight_icc: bool = True
+    weight_icc: Rare[bool] = True
     """Also fits one pair of independent halves for each repeat, for the ICC of the weights."""
