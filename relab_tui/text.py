@@ -1,7 +1,9 @@
 """Values as short text."""
 
 import math
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Collection, Iterable
+from pathlib import Path
 from textwrap import wrap
 from typing import TYPE_CHECKING
 
@@ -27,7 +29,8 @@ def duration(seconds: float) -> str:
 def cost(estimate: Estimate) -> str:
     time, workers = f"about {duration(estimate.seconds)}", estimate.workers
     if estimate.seconds > _WORTH_A_RANGE * estimate.least_seconds:
-        time = f"about {duration(estimate.least_seconds)} to {duration(estimate.seconds)}"
+        least, most = duration(estimate.least_seconds), duration(estimate.seconds)
+        time = f"about {least.removesuffix(f' {most.split()[-1]}')} to {most}"
     noun = "worker" if workers == 1 else "workers"
     return f"{time} and {math.ceil(estimate.memory / 1e8) / 10} GB with {workers} {noun}"
 
@@ -38,10 +41,7 @@ def cost_of_tests(plan: Plan, only_if_dear: bool = False) -> str:
     if not estimate.test_seconds or (only_if_dear and not is_dear):
         return ""
     most = f", most for {estimate.dearest_to_test}" if len(plan.study.models) > 1 else ""
-    return (
-        f"Tests take up to {duration(estimate.test_seconds)} of that{most}. "
-        "permutations = 0 turns them off"
-    )
+    return f"Tests take up to {duration(estimate.test_seconds)}{most}; permutations = 0 skips them"
 
 
 def aligned(table: pd.DataFrame, width: float = math.inf) -> str:
@@ -70,6 +70,16 @@ def _padded(cells: list[str]) -> list[str]:
 def hanging(line: str, width: int, indent: int = 4) -> list[str]:
     """Wrapped so that what runs over cannot pass for a new line."""
     return wrap(line, width, subsequent_indent=" " * indent)
+
+
+def run_names(paths: Collection[Path]) -> dict[Path, str]:
+    """Each folder's name, after as many of its parents as tell it from the others."""
+    names: dict[Path, str] = {}
+    for depth in range(1, 1 + max((len(path.parts) for path in paths), default=0)):
+        ends = {path: str(Path(*path.parts[-depth:])) for path in paths if path not in names}
+        counts = Counter(ends.values())
+        names |= {path: end for path, end in ends.items() if counts[end] == 1}
+    return {path: names[path] for path in paths}
 
 
 def with_mark(name: str, is_marked: bool) -> str:

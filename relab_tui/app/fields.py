@@ -30,6 +30,10 @@ class Field:
             return bool(self.info and self.info.is_rare)
         return not self.key or self.key[0] not in (*DATA_TABLES, "estimators")
 
+    @property
+    def default(self) -> Any:
+        return self.info.default if self.info else None
+
     def choices(self, draft: Draft) -> dict[Any, str]:
         """Every allowed value with its help, if they can be listed."""
         if self.key == ("experiment", "kind"):

@@ -1,11 +1,15 @@
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from relab_engine import InputError, Run
 from relab_engine.outputs.labelling import labels_of, relabel
 from relab_engine.reports import comparison
-from tests.cohorts import RELAB
+from relab_tui.app.pages.results_contents import read_contents
+from relab_tui.app.readings import Readings
+from relab_tui.text import run_names
+from tests.cohorts import RELAB, SCORE
 from tests.tui.driver import driving
 
 pytestmark = pytest.mark.usefixtures("in_own_folder")
@@ -26,6 +30,8 @@ async def test_two_runs_show_how_their_settings_and_results_differ(files):
         user.app.show_results([small.folder.path, large.folder.path])
         assert user.app.results_page.plots[0]._message == "Reading run1 and run2…"
         await user.see("[Summary]", "ridge")
+        headings = [line.split() for line in user.text.splitlines() if line.startswith(" target")]
+        assert [words[-2:] for words in headings] == [["Haufe", "ICC"]] * 2  # neither is cut off
         await user.press("tab")
         rows = user.app.results_page.grids[0].rows
         assert [[rows.cell(r, c) for c in range(3)] for r in range(rows.count)] == [
@@ -60,3 +66,23 @@ def test_a_label_is_kept_with_the_run_and_names_one_thing(files):
         relabel(run, "svr", "Ridge")
     relabel(run, "RIDGE", "")
     assert Run(run.folder.path).spec.report.labels == {}
+
+
+def test_runs_with_other_views_and_targets_are_compared(files):
+    study = {"permutations": 0, "written": False}
+    sizes = files.run(targets=["Gender", SCORE], sample_sizes=[60, 100], **study).folder.path
+    plain = files.run(targets=[SCORE, "Gender"], **study).folder.path
+    tested = files.run(kind="association", permutations=19, written=False).folder.path
+    readings = Readings()
+
+    def charts(paths, view):
+        return read_contents(readings, paths, view, {}, "").charts
+
+    assert charts([sizes, plain], "Sample sizes")[1] == "run2 has no such view."
+    assert all("Gender" in own.title for own in charts([sizes, plain], "Observed and chance"))
+    assert charts([sizes, tested], "Differences") == ["The two runs have no result in common."]
+
+
+def test_runs_of_one_name_are_told_apart_by_their_folders():
+    paths = [Path(text) for text in ("/a/runs/demo", "/b/runs/demo", "/a/old/demo", "/a/runs/x")]
+    assert list(run_names(paths).values()) == ["a/runs/demo", "b/runs/demo", "old/demo", "x"]

@@ -27,8 +27,9 @@ def test_tables_are_typed_without_quotes(tmp_path, key, typed, value):
     assert field.parse(typed) == value
 
 
-async def test_rare_keys_are_folded_away_unless_they_are_set_or_sought(files):
-    async with driving(files.spec(kind="cross_validation", l1_ratio=0.2), size=(80, 70)) as user:
+async def test_rare_keys_are_folded_away_unless_they_are_changed_or_sought(files):
+    spec = files.spec(kind="cross_validation", l1_ratio=0.2, trim_outliers=False)
+    async with driving(spec, size=(80, 70)) as user:
         await user.press("2")
         await user.see("targets", "l1_ratio", "scope")
         assert not any(name in user.text for name in ("trim_outliers", "[slurm]", "chance"))

@@ -91,10 +91,11 @@ def trimmed(column: Column, among: Bools) -> Floats:
 def coded_target(name: str, column: Column, values: Floats, confounds: list[Confound]) -> Target:
     cases = np.flatnonzero(~np.isnan(values))
     distinct = np.unique(values[cases])
-    if len(distinct) < 2 or len(cases) < FEWEST_SUBJECTS:
+    if len(cases) < FEWEST_SUBJECTS:
+        raise InputError(f"Too few usable subjects have the target '{name}': {len(cases)}.")
+    if len(distinct) < 2:
         raise InputError(
-            f"Target '{name}' has {len(distinct)} distinct values in {len(cases):,} usable "
-            "subjects: too few."
+            f"Target '{name}' has the same value for all {len(cases):,} usable subjects."
         )
     if len(distinct) > 2 and column.kind == "category":
         raise _too_many_classes(name, column, values[cases])

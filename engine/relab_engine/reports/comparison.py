@@ -31,6 +31,8 @@ def settings(first: Results, second: Results, names: tuple[str, str]) -> pd.Data
 
 def results(first: Results, second: Results, names: tuple[str, str]) -> pd.DataFrame:
     """A connectome, size or model of which each run has one need not be the same."""
+    if not all("summary" in run.table_names for run in (first, second)):
+        return pd.DataFrame()
     a, b = (matching(run.table("summary"), condition="observed") for run in (first, second))
     labels = [name for name in Label.__annotations__ if name in a or name in b]
     a, b = (table.reindex(columns=[*labels, "metric", "mean"]) for table in (a, b))

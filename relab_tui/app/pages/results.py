@@ -34,6 +34,7 @@ _SELECTORS = {
 }
 _STYLES = ["violin", "box", "histogram"]
 _VERDICT_LINES = 6
+_WIDE = 150  # columns, from which two tables fit side by side
 _PLOTTED, _LISTED, _METHODS = "the data of this plot", "this table", "the methods, as text"
 _ENDINGS = {_PLOTTED: "plot.csv", _LISTED: "table.csv", _METHODS: "methods.txt"}
 _FIGURES = {f"this figure as {name.upper()}": f"figure.{name}" for name in ("svg", "pdf", "png")}
@@ -78,7 +79,8 @@ class ResultsPage(Page):
         self._verdict, self._tabs = Label(id="verdict"), Label(id="tabs")
         self._captions = Label(id="note")
         self.grids, self.plots = [Grid(), Grid()], [Plot(), Plot()]
-        yield from (self._verdict, self._tabs, Horizontal(*self.grids, *self.plots), self._captions)
+        self._panes = Horizontal(*self.grids, *self.plots)
+        yield from (self._verdict, self._tabs, self._panes, self._captions)
 
     def enter(self) -> None:
         if self.paths != self._read_paths:  # what is at hand is of another run
@@ -92,6 +94,8 @@ class ResultsPage(Page):
         views = self._contents.views
         self._verdict.say(self._whole_sentences(self._contents.verdict))
         self._captions.say(self._caption(), "dim")
+        is_stacked = bool(self._contents.tables) and self.app.room.width < _WIDE
+        self._panes.styles.layout = "vertical" if is_stacked else "horizontal"
         place = views.index(self._view) if self._view in views else 0
         self._tabs.say(tabs(views, place, self.app.room.width))
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from relab_tui.app.readings import Readings
 from relab_tui.app.widgets.grid import GridRows
+from relab_tui.text import run_names
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,19 +46,19 @@ def read_contents(
     from relab_engine.reports.views import Listing
 
     contents, opened = Contents(), {path: readings.of(path) for path in paths}
+    names = run_names(paths)
     for path, run in opened.items():
         if not run.rows.units:
-            return Contents(charts=[f"{path.name} has no finished split yet."])
+            return Contents(charts=[f"{names[path]} has no finished split yet."])
+    first_views = _views(opened[paths[0]])
     comparing = _COMPARING if len(paths) > 1 else ()
-    if view_name in comparing:
-        return _compared(
-            read_contents(readings, paths, SUMMARY, choice, style), opened, view_name, sort_by
-        )
-    if view_name not in (_AUDIT, *_views(opened[paths[0]])):
+    if view_name not in (_AUDIT, *comparing, *first_views):
         view_name = SUMMARY
+    if view_name in first_views:  # so that a second run shows the same target and metric
+        choice = choice | opened[paths[0]].reporter.completed(first_views[view_name], choice)
     for path, run in reversed(opened.items()):  # the first's views and options stand
         reporter = run.reporter
-        contents.captions.insert(0, f"{path.name} {run.progress_note}".strip())
+        contents.captions.insert(0, f"{names[path]} {run.progress_note}".strip())
         views = _views(run)
         view = views.get(view_name)
         contents.views = [SUMMARY, *comparing, *views, _AUDIT]
@@ -66,9 +67,12 @@ def read_contents(
         targets = {"target": reporter.options("target")}
         contents.options = reporter.alternatives(view, choice) if view else targets
         told = {k: choice[k] for k, options in contents.options.items() if choice.get(k) in options}
-        verdict = reporter.about(view_name, reporter.completed(view, choice) if view else told)
+        if view:
+            verdict = reporter.about(view_name, reporter.completed(view, choice))
+        else:
+            verdict = reporter.verdict(told)
         if len(paths) > 1:
-            verdict = [f"{path.name}: {'\n'.join(own.split('\n')[:2])}" for own in verdict[:1]]
+            verdict = [f"{names[path]}: {'\n'.join(own.split('\n')[:2])}" for own in verdict[:1]]
         contents.verdict[:0] = verdict
         if isinstance(view, Listing):
             full = reporter.completed(view, choice)
@@ -91,8 +95,10 @@ def read_contents(
             if view_name == _AUDIT:
                 table = run.table("audit").assign(finding=findings)[["check", "finding"]]
             contents.tables.insert(0, GridRows.of(list(table.columns), table.to_numpy().tolist()))
-        else:
-            contents.charts.insert(0, f"{path.name} has no such view.")
+        elif view_name not in comparing:
+            contents.charts.insert(0, f"{names[path]} has no such view.")
+    if view_name in comparing:
+        return _compared(contents, opened, view_name, sort_by)
     if contents.tables and view_name == SUMMARY and len(paths) == 1:
         contents.captions.append(reporter.key)
     both = [c for c in contents.charts if isinstance(c, Distributions) and not c.is_empty]
@@ -102,11 +108,11 @@ def read_contents(
     return contents
 
 
-def _compared(summary: Contents, opened: dict[Path, Run], view: str, sort_by: str) -> Contents:
+def _compared(heading: Contents, opened: dict[Path, Run], view: str, sort_by: str) -> Contents:
     from relab_engine.reports import comparison
 
-    (first, a), (second, b) = opened.items()
-    names = (first.name, second.name) if first.name != second.name else ("first", "second")
+    (a, b), (first, second) = opened.values(), run_names(opened).values()
+    names = first, second
     if view == _SETTINGS:
         table, caption = comparison.settings(a, b, names), "The settings that differ."
         nothing = "The two runs have the same settings and data."
@@ -114,7 +120,7 @@ def _compared(summary: Contents, opened: dict[Path, Run], view: str, sort_by: st
         table = comparison.results(a, b, names)
         caption = f"Means over the splits, and {names[1]} less {names[0]}. This is no test."
         nothing = "The two runs have no result in common."
-    contents = replace(summary, options={}, tables=[], captions=[*summary.captions, caption])
+    contents = replace(heading, options={}, captions=[*heading.captions, caption])
     if table.empty:
         return replace(contents, charts=[nothing])
     table = _sorted(table, sort_by)

@@ -19,7 +19,7 @@ from relab_tui.app.widgets.grid import Grid, GridRows
 from relab_tui.app.widgets.label import Label
 from relab_tui.app.widgets.plot import Plot
 from relab_tui.history import known_runs
-from relab_tui.text import duration, with_mark
+from relab_tui.text import duration, run_names, with_mark
 
 # Seconds between looks. A run that another app has just launched is still new.
 _EVERY, _IDLE_EVERY = {"running": 1, "new": 2, "queued": 10}, 5
@@ -164,8 +164,9 @@ class RunsPage(Page):
         current = self.follow or (self.runs[self.grid.row][0].path if self.runs else None)
         before = {folder.path: (status.state, status.done) for folder, status in self.runs}
         self.runs, self.follow = runs, None
+        names = run_names([folder.path for folder, _ in runs])
         rows = [
-            (with_mark(f.path.name, f.path in self._marked), status.state, _progress(status))
+            (with_mark(names[f.path], f.path in self._marked), status.state, _progress(status))
             for f, status in runs
         ]
         self.fit()

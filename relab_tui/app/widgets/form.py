@@ -60,7 +60,7 @@ class Form(Vertical):
                 name, text, style = f"[{'.'.join(field.key) or 'study'}]", "", "bold"
             else:
                 name, style = f"  {field.key[-1]}", "dim" if value is None else ""
-                text = as_typed(field.info.default if value is None and field.info else value)
+                text = as_typed(field.default if value is None else value)
             if problem:
                 text, style = f"{text[:30]}  ✗ {problem}".strip(), "bold red"
             rows.append((name, text))
@@ -171,7 +171,7 @@ class Form(Vertical):
         return next((place for place, field in enumerate(self._fields) if field.key == key), None)
 
     def _in_sight(self, every: list[Field]) -> list[Field]:
-        """A rare key stays if it is set or wrong, and a heading stays with its keys."""
+        """A rare key stays if it is changed or wrong, and a heading stays with its keys."""
         workspace = self.app.workspace
         kept = {
             field.key
@@ -179,7 +179,7 @@ class Form(Vertical):
             if self._is_unfolded
             or not field.is_rare
             or field.key in (self._sought, *workspace.problems)
-            or (field.key and workspace.draft.get(field.key) is not None)
+            or (field.key and workspace.draft.get(field.key) not in (None, field.default))
         }
         kept |= {key[:-1] for key in kept if key}
         return [field for field in every if field.key in kept]

@@ -123,5 +123,5 @@ def test_check_says_what_the_tests_cost_and_how_to_turn_them_off(files, capsys):
     for permutations, told in (("auto", True), (0, False)):
         spec = files.spec(targets=[SCORE], models=["ridge", "lasso"], permutations=permutations)
         assert main(["--check", str(spec)]) == 0
-        words = r"Tests take up to \d+ s of that, most for lasso. permutations = 0 turns them off"
+        words = r"Tests take up to \d+ s, most for lasso; permutations = 0 skips them"
         assert bool(re.search(words, capsys.readouterr().out)) == told
