@@ -18,7 +18,8 @@ from relab_engine.fitting import (
 )
 from relab_engine.fitting.costs import FLOP
 from relab_engine.fitting.tuning import Tuning
-from relab_engine.models.solvers.interior_point import svr_coefficients
+from relab_engine.models.solvers.interior_point import InFeatures, InSubjects, svr_coefficients
+from relab_engine.models.solvers.routes import is_svr_on_gram
 from relab_engine.models.solvers.spectrum import Spectrum, spectrum_costs, spectrum_of
 
 _EPSILON = 0.1
@@ -46,10 +47,13 @@ class SVR(Model):
         """Intercepts and dual coefficients, for the loss max(|error| - ε, 0)."""
         sds, roots = targets.values.std(axis=1)[:, None], np.sqrt(spectrum.values / mean_square)
         components, zscored = spectrum.vectors * roots, targets.centred / np.where(sds, sds, 1)
-        if 2 * len(roots) < len(components):
-            found = np.array([_by_interior_point(components, target, c) for target in zscored])
-        else:
-            found = _by_libsvm(components, zscored, c)
+        space = (InSubjects if is_svr_on_gram(*components.shape) else InFeatures)(components)
+        found = np.empty((len(zscored), 1 + len(roots)))
+        for place, target in enumerate(zscored):
+            try:
+                found[place] = svr_coefficients(space, target, c, _EPSILON)
+            except np.linalg.LinAlgError:
+                found[place] = _by_libsvm(components, target, c)
         dual = sds * found[:, 1:] / (roots * mean_square) @ spectrum.vectors.T
         return targets.means + sds * found[:, :1], dual
 
@@ -58,8 +62,10 @@ class SVR(Model):
 
     def costs(self, work: Workload) -> Costs:
         n, rank = work.n_train, work.rank
-        each = 0.003 + 30 * FLOP * n * rank * (rank + 300) if 2 * rank < n else 1e-3 + 2e-7 * n * n
-        return spectrum_costs(work) | {self: Cost(work.n_targets * each, 16 * n * rank)}
+        each, held = 0.003 + 30 * FLOP * n * rank * (rank + 300), 24 * n * rank
+        if is_svr_on_gram(n, rank):
+            each, held = 0.003 + 6e-8 * n**2 + 5 * FLOP * n**3, 24 * n * n
+        return spectrum_costs(work) | {self: Cost(work.n_targets * each, held)}
 
 
 class SquaredSVR(SVR):
@@ -80,20 +86,10 @@ class SquaredSVR(SVR):
         return spectrum_costs(work)
 
 
-def _by_interior_point(features: Floats, target: Floats, c: float) -> Floats:
-    solution = svr_coefficients(features, target, c, _EPSILON)
-    return _by_libsvm(features, target[None], c)[0] if solution is None else solution
-
-
-def _by_libsvm(features: Floats, targets: Floats, c: float) -> Floats:
-    """For each target, the intercept and then the weights."""
+def _by_libsvm(features: Floats, target: Floats, c: float) -> Floats:
+    """The intercept, then the weights."""
     from sklearn import svm
 
-    gram, duals, intercepts = features @ features.T, np.zeros_like(targets), []
-    for dual, target in zip(duals, targets, strict=True):
-        model = svm.SVR(kernel="precomputed", C=c, epsilon=_EPSILON, tol=_TOLERANCE).fit(
-            gram, target
-        )
-        dual[model.support_] = model.dual_coef_[0]
-        intercepts.append(model.intercept_)
-    return np.hstack([intercepts, duals @ features])
+    model = svm.SVR(kernel="precomputed", C=c, epsilon=_EPSILON, tol=_TOLERANCE)
+    model.fit(features @ features.T, target)
+    return np.r_[model.intercept_, model.dual_coef_[0] @ features[model.support_]]

@@ -1,3 +1,5 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import example, given, settings
@@ -111,12 +113,12 @@ def test_logistic_ridge_is_optimal_on_awkward_data(seed, n, p):
     )
 
 
-@settings(max_examples=15)
-@given(st.integers(0, 10**6), st.integers(25, 120), st.booleans())
-def test_svr_on_few_edges_is_no_worse_than_libsvm(seed, n, binary):
-    x, y = awkward(seed, n, 10)
+@given(st.integers(0, 10**6), st.integers(25, 120), st.sampled_from([10, 60, 300]), st.booleans())
+def test_svr_is_no_worse_than_libsvm(seed, n, p, binary):
+    x, y = awkward(seed, n, p)
     y = (y > np.quantile(y, 0.7)).astype(float) if binary else y
-    fitted = fit("svr", x, y)
+    with mock.patch("relab_engine.models.svr._by_libsvm", side_effect=AssertionError):
+        fitted = fit("svr", x, y)
     x, c = x[:n].astype(np.float32).astype(float), fitted.tuning.value[0]
     x -= x.mean(axis=0)
     rms, zscored = x.std(), (y - y.mean()) / y.std()

@@ -51,6 +51,10 @@ def is_logistic_on_gram(n_subjects: int, n_confounds: int) -> bool:
     return n_subjects >= _FEWEST_FOR_GRAM or n_confounds > _FEW_CONFOUNDS
 
 
+def is_svr_on_gram(n_subjects: int, rank: int) -> bool:
+    return n_subjects <= 2 * rank
+
+
 def lockstep_from(n_subjects: int, n_features: int, n_folds: int, has_l2: bool) -> float:
     """The number of active features from which the inner sets of a path go on in lockstep."""
     if n_folds > _MOST_SETS:
