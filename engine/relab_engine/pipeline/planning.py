@@ -55,9 +55,8 @@ class Plan:
         """A label that is not used is no fault, as several specs may share a table of them."""
         spec, cohort = self.spec, self.study.cohort
         known = [*spec.connectomes, *spec.features, *spec.experiment.fitted_models]
-        known += [
-            network for own in cohort.features.values() for network in set(own.space.networks)
-        ]
+        networks = {name for own in cohort.features.values() for name in own.space.networks}
+        known += sorted(networks - {""})
         columns = [*spec.experiment.subgroup_columns, *spec.experiment.targets]
         table, plain = self.inputs.table, set(map(plain_name, known))
         present = [table.column(name) for name in columns if table.find(name) is not None]

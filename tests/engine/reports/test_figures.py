@@ -221,6 +221,9 @@ def test_labels_are_checked(files):
         targets=[SCORE, "Gender"], top={"report": {"labels": LABELS | {"rigde": "R"}}}
     ).notes()
     assert [note["words"] for note in notes] == ["'rigde' names nothing. Did you mean 'ridge'?"]
+    without_nodes = {"nodes": None}
+    (note,) = files.plan(connectome=without_nodes, top={"report": {"labels": {"zz": "Z"}}}).notes()
+    assert note["words"].endswith(f"Choose from: {SCORE}, fc, ridge.")
 
 
 def test_glyphs_that_the_font_lacks_are_spelled_out_and_reported(files):
