@@ -16,8 +16,17 @@ _BLUE, _RED = (40, 130, 230), (235, 70, 45)
 
 
 def heat_map(chart: HeatMap, width: int, height: int, look: Look) -> list[Text]:
-    n, in_colour = len(chart.labels), look.colour and look.braille
     most = max(4, height - 1 - FRAME_LINES)
+    drawn = _drawn(chart, width, most, look)
+    # The legend's length is known only now, and a matrix should be seen whole.
+    if (excess := len(drawn) - height) > 0 and not chart.numbers:
+        return _drawn(chart, width, max(4, most - excess), look)
+    return drawn
+
+
+def _drawn(chart: HeatMap, width: int, most: int, look: Look) -> list[Text]:
+    """With at most so many lines for the matrix, unless it shows numbers."""
+    n, in_colour = len(chart.labels), look.colour and look.braille
     lines = n if chart.numbers else min(n * max(1, min(most // n, _LARGEST_CELL)), most)
     singles = [(label, i, i + 1) for i, label in enumerate(chart.labels)]
     spans = chart.spans() or singles[:: -(-n // lines)]

@@ -84,3 +84,10 @@ def test_no_two_labels_of_an_axis_touch(width):
     labels = canvas.lines_of_text((-0.5, 8.5), (0, 3), "", ticks)[-1].plain.split()
     assert len(labels) > 1 and set(labels) <= set(ticks.values())
     assert len(set(np.diff([list(ticks.values()).index(label) for label in labels]))) == 1
+
+
+@pytest.mark.parametrize("height", [12, 16, 30])
+def test_a_matrix_makes_room_for_a_long_legend(height):
+    names = [f"n{i}" for i in range(56)]
+    chart = HeatMap("Title", "A unit", {"a": np.eye(56)}, names, note="A long note. " * 5)
+    assert len(draw(chart, 79, height, Look()).split("\n")) == height

@@ -112,13 +112,12 @@ def _compared(heading: Contents, opened: dict[Path, Run], view: str, sort_by: st
     from relab_engine.reports import comparison
 
     (a, b), (first, second) = opened.values(), run_names(opened).values()
-    names = first, second
     if view == _SETTINGS:
-        table, caption = comparison.settings(a, b, names), "The settings that differ."
+        table, caption = comparison.settings(a, b, (first, second)), "The settings that differ."
         nothing = "The two runs have the same settings and data."
     else:
-        table = comparison.results(a, b, names)
-        caption = f"Means over the splits, and {names[1]} less {names[0]}. This is no test."
+        table = comparison.results(a, b, ("first", "second"))  # names would crowd out the rest
+        caption = "Means over the splits, and the second less the first. This is no test."
         nothing = "The two runs have no result in common."
     contents = replace(heading, options={}, captions=[*heading.captions, caption])
     if table.empty:

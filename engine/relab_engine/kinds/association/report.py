@@ -55,8 +55,8 @@ class AssociationReporter(Reporter):
     @property
     def key(self) -> str:
         return (
-            f"Found: how many have q or p_fwe ≤ 0.05. In halves: how many one half finds by q, and "
-            f"the share that the other confirms, which chance puts at {self._chance:.1%}."
+            "By q, by p_fwe: at most 0.05. In halves: how many one half finds by q. Confirmed: "
+            f"their share in the other half, which chance puts at {self._chance:.1%}."
         )
 
     def headline(self) -> pd.DataFrame:
