@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from relab_engine.data.connectomes.triangle import node_pairs
 from relab_engine.errors import InputError, reading
 from relab_engine.saved.model import About, SavedModel
+from relab_engine.saved.overlap import sketch_length
 
 FORMAT = 1
 _FORMAT_KEY = "relab_model_format"
@@ -63,6 +64,9 @@ def _faults(model: SavedModel) -> Iterator[str]:
         yield "its features do not fit its nodes"
     if any(len(c.means) != (1 if c.levels is None else len(c.levels)) for c in about.confounds):
         yield "its confounds do not fit their levels"
+    sketch, length = model.arrays.get("sketch"), sketch_length(about.n_subjects)
+    if sketch is not None and (sketch.dtype.kind != "i" or sketch.shape != (length,)):
+        yield "its sketch does not fit its cohort"
     n_columns = sum(len(confound.means) for confound in about.confounds)
     n_sites = sum(len(confound.means) for confound in about.confounds if confound.is_site)
     shapes = dict.fromkeys(("weights", "means", "sds"), kept.shape) | {

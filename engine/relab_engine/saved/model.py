@@ -74,7 +74,7 @@ class Predicted(NamedTuple):
 
 @dataclass(frozen=True)
 class SavedModel:
-    """`arrays` holds kept, weights, means, sds and target_effects, and those of each step."""
+    """`arrays` holds kept, weights, means, sds, target_effects and a sketch, and those of steps."""
 
     about: About
     arrays: Mapping[str, np.ndarray]

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import zipfile
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from relab_engine.fitting import Rows
 from relab_engine.kinds.final_model import study as final_model
 from relab_engine.models import MODELS
 from relab_engine.reports.methods import methods
+from relab_engine.saved.overlap import overlap, sketch, sketch_length
 from relab_engine.studies.null_distributions import outcomes, stored_blocks
 from relab_engine.studies.permutations import Permutations
 from tests import references
@@ -127,6 +129,31 @@ def test_apply_agrees_with_scikit_learn_and_with_load_model(plain):
         and "no test of it" not in run.reporter.verdict({})[0]
     )
     assert "so this is no test of it" in applied(files, path, FIRST).reporter.verdict({})[0]
+
+
+def test_subjects_that_it_was_fitted_on_are_noticed_among_others(plain):
+    files, path = plain
+    reporter = applied(files, path, {}, written=False).reporter
+    count = int(re.search(r"fitted on about (\d+) of these", reporter.verdict({})[0])[1])
+    assert count == pytest.approx(load_model(path).about.n_subjects, abs=3 * np.sqrt(200))
+    assert f"About {count} of those were also in this cohort" in methods(reporter)[0]
+
+
+@pytest.mark.parametrize("values", ["normal", "sparse counts", "two regions"])
+def test_the_count_of_shared_scans_is_unbiased_and_zero_without_any(values):
+    rng, counts = np.random.default_rng(0), []
+    for _ in range(12):
+        x = rng.normal(size=(600, 5)) @ rng.normal(size=(5, 80)) + rng.normal(size=(600, 80))
+        if values != "normal":
+            x = np.floor(np.exp(x / 2 - 1)) if values == "sparse counts" else x[:, :2].round()
+        moments, length = (x[:300].mean(axis=0), x[:300].std(axis=0)), sketch_length(300)
+        trained, apart, mixed = (
+            sketch(scans, *moments, length) for scans in (x[:300], x[300:], x[150:450].round(5))
+        )
+        assert overlap(trained, apart, 300, 300) == 0
+        counts.append(overlap(trained, mixed, 300, 300))
+    if values == "normal":
+        assert np.mean(counts) == pytest.approx(150, abs=12)
 
 
 def test_without_the_target_there_are_predictions_alone(plain, tmp_path):

@@ -7,6 +7,7 @@ import numpy as np
 from relab_engine.arrays import Ints
 from relab_engine.data.alignment import Layout, Profile
 from relab_engine.data.cohort import Cohort, FeatureSet, select_cohort
+from relab_engine.data.connectomes.source import Connectomes
 from relab_engine.data.ids import plain_name
 from relab_engine.data.inputs import Inputs, blaming_table
 from relab_engine.data.screening import Screening
@@ -15,6 +16,7 @@ from relab_engine.data.targets import FEWEST_SUBJECTS
 from relab_engine.errors import InputError, blaming, some, suggest
 from relab_engine.kinds.apply.spec import Apply
 from relab_engine.saved.model import MOST_MISSING, SavedModel
+from relab_engine.saved.overlap import overlap, sketch
 from relab_engine.stats.confounds import Confound
 
 
@@ -28,6 +30,7 @@ class Match:
     unseen: Ints  # each subject's site if the model never saw it, and else -1
     filled: float
     is_training_cohort: bool
+    overlap: int  # with the training cohort, as far as that shows
 
 
 def match(model: SavedModel, inputs: Inputs, asked: Apply) -> Match:
@@ -69,6 +72,7 @@ def match(model: SavedModel, inputs: Inputs, asked: Apply) -> Match:
         _unseen_sites(cohort, confounds),
         lacking / len(places) / len(features.rows),
         same_size and _has_the_training_means(model, inputs, name, features.rows, places),
+        _overlap(model, inputs.connectomes[name], features.rows, places),
     )
 
 
@@ -179,3 +183,11 @@ def _has_the_training_means(
             np.abs(sums / len(rows) - model.arrays["means"]) <= 1e-3 * model.arrays["sds"] + 1e-6
         )
     )
+
+
+def _overlap(model: SavedModel, source: Connectomes, rows: Ints, places: Ints) -> int:
+    if (trained := model.arrays.get("sketch")) is None:
+        return 0
+    scans = (scan[places] for _, block in source.batches(rows) for scan in block)
+    own = sketch(scans, model.arrays["means"], model.arrays["sds"], len(trained))
+    return overlap(trained, own, model.about.n_subjects, len(rows))

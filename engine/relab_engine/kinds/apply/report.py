@@ -90,6 +90,9 @@ class ApplyReporter(PredictingReporter):
             lines.insert(
                 0, "These are the subjects that it was fitted on, so this is no test of it."
             )
+        elif overlap := applied.get("overlap"):
+            seen = f"It was fitted on about {overlap:,} of these subjects"
+            lines.insert(0, f"{seen}, so this is no test of it. Leave them out.")
         first = rows[metrics[0]]
         if pd.notna(first["low"]):
             lines.append(
@@ -141,6 +144,8 @@ class ApplyReporter(PredictingReporter):
             f"weights that it had from {about.n_subjects:,} {whose} subjects"
             f"{removed if confounds else ''}."
         ]
+        if not applied["is_training_cohort"] and (overlap := applied.get("overlap")):
+            sentences.append(f"About {overlap:,} of those were also in this cohort.")
         if applied["filled"]:
             sentences.append(
                 f"Missing {about.unit}s ({applied['filled']:.2%} of values) took their training "

@@ -1,6 +1,6 @@
 """What only this kind stores."""
 
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from relab_engine.part import StoredTable
 
@@ -12,6 +12,7 @@ class AppliedModel(TypedDict):
     filled: float  # the share of the features' values that were missing
     unseen_sites: int
     is_training_cohort: bool
+    overlap: NotRequired[int]  # with it, in scans
 
 
 APPLIED = StoredTable("applied", AppliedModel)

@@ -70,6 +70,8 @@ class ApplyStudy(Study[Apply]):
         lines = [f"{about.model} of {about.target}, fitted on {about.n_subjects:,} subjects"]
         if not len(self._scored):
             lines[0] += f". This cohort lacks {match.target}, so nothing is scored"
+        elif match.overlap:
+            lines[0] += f". About {match.overlap:,} of them are in this cohort: exclude them"
         if match.filled:
             lines.append(
                 f"{match.filled:.2%} of its {about.unit}s are missing, and take their mean"
@@ -92,6 +94,7 @@ class ApplyStudy(Study[Apply]):
             filled=match.filled,
             unseen_sites=len(np.unique(match.unseen[match.unseen >= 0])),
             is_training_cohort=match.is_training_cohort,
+            overlap=match.overlap,
         )
         part.add_rows(APPLIED, [applied])
         return part

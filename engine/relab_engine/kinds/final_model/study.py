@@ -29,6 +29,7 @@ from relab_engine.saved.from_fit import (
     without_small_categories,
 )
 from relab_engine.saved.model import About, SavedModel
+from relab_engine.saved.overlap import sketch, sketch_length
 from relab_engine.spec import Spec
 from relab_engine.stats.confounds import Confound
 from relab_engine.studies.evaluation import Evaluation, Holdout
@@ -100,7 +101,9 @@ class FinalModelStudy(FoldedStudy[FinalModel]):
         confounds, features = training.confounds, self.cohort.features[dataset.name]
         steps, arrays = saved_steps(fit.design, confounds)
         means, sds = dataset.features.feature_moments(False)
+        scans = (dataset.features.matrix[row] for row in dataset.features.index)
         arrays |= {
+            "sketch": sketch(scans, means, sds, sketch_length(len(dataset.features))),
             "kept": features.space.kept.astype(np.int32),
             "weights": fit.coefficients()[0],
             "means": means,
