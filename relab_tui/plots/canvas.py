@@ -20,6 +20,7 @@ from relab_tui.text import flowed
 Rgb = tuple[int, ...]
 
 FRAME_LINES = 4  # two borders, the ticks and the axis label
+_PALEST = 130  # luma, of 255
 _FIGURE = threading.Lock()  # plotext has one figure
 
 
@@ -35,7 +36,10 @@ class Look:
 
 
 def colour_of(place: int) -> Rgb:
-    return tuple(bytes.fromhex(COLOURS[place % len(COLOURS)][1:]))
+    """The figures' colours, with the pale ones darkened, so that thin marks show on light grey."""
+    rgb = list(bytes.fromhex(COLOURS[place % len(COLOURS)][1:]))
+    share = min(1, _PALEST / np.dot(rgb, (0.3, 0.59, 0.11)))
+    return tuple(round(share * channel) for channel in rgb)
 
 
 class Canvas:

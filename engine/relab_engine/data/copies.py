@@ -4,9 +4,11 @@ Copies may differ by rounding. They are far closer to each other than to their n
 which twins are not.
 """
 
+import hashlib
 from collections.abc import Iterator
 from itertools import islice
 from typing import Protocol
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -21,6 +23,8 @@ _SKETCH_GAP = 0.3  # the same with room for the sketches' error
 _IDENTICAL = 1e-6  # of the values
 _FALSE_ALARMS = 1e-5  # in a cohort, which binds only when there are very few edges
 _MOST_LISTED, _AT_ONCE = 100, 250
+# The app checks a study at each edit, and this search can take seconds.
+_without_copies: WeakKeyDictionary[Connectomes, set[bytes]] = WeakKeyDictionary()
 
 
 class Scans(Protocol):
@@ -34,6 +38,9 @@ def refuse_copies(
     source: Connectomes, rows: Ints, kept: Ints, subjects: list[str], family: Ints
 ) -> None:
     """`rows` are the subjects' places in `source`, and `kept` the edges that they all have."""
+    checked = hashlib.sha256(np.r_[len(rows), rows, family, kept]).digest()
+    if checked in _without_copies.setdefault(source, set()):
+        return
     found: set[tuple[int, int]] = set()
     for a, b in copies(source, rows, kept, family):
         found.add((min(a, b), max(a, b)))
@@ -47,6 +54,7 @@ def refuse_copies(
             "tested on what it was trained on. Remove one of each pair from the tables, or give "
             f"both the same ID in a family column. The pairs: {', '.join(pairs)}{more}."
         )
+    _without_copies[source].add(checked)
 
 
 def copies(source: Scans, rows: Ints, kept: Ints, family: Ints) -> Iterator[tuple[int, int]]:

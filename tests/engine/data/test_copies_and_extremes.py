@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 
 import relab_engine
 from relab_engine import InputError
-from relab_engine.data.copies import copies
+from relab_engine.data.copies import copies, refuse_copies
+from relab_engine.data.inputs import load_inputs
 from relab_engine.outputs.exports import export_all
 from relab_engine.outputs.figure import Figure
 from tests.cohorts import SCORE, open_to_others, values
@@ -42,6 +43,18 @@ def test_copies_are_listed_and_a_shared_family_settles_it(files, copy):
     household[second] = household[first]
     plan = files.with_columns(household=household).plan(cohort={"family": "household"})
     assert len(plan.study.cohort.subjects) == 140
+
+
+def test_a_check_that_found_no_copy_holds_only_for_its_subjects_and_families(files):
+    files.edges[1] = files.edges[0]
+    np.save(files / "fc.npy", files.edges)
+    source = load_inputs(relab_engine.load_spec(files.spec())).connectomes["fc"]
+    rows, kept = np.arange(len(files.ids)), np.arange(source.n_edges)
+    refuse_copies(source, rows[1:], kept, files.ids[1:], rows[1:])
+    refuse_copies(source, rows, kept, files.ids, rows // 2)
+    for _ in range(2):
+        with pytest.raises(InputError, match="same scan"):
+            refuse_copies(source, rows, kept, files.ids, rows)
 
 
 def test_one_scan_under_many_ids_is_found(files):
