@@ -24,9 +24,11 @@ def distributions(chart: Distributions, width: int, height: int, look: Look) -> 
     }
     count = len(chart.rows) * len(series) if paired else len(places)
     where = (" (upper)", " (lower)") if len(series) == 2 else [""] * len(series)
+    # Partial blocks have no shades, so a histogram takes those only where it must.
+    is_solid = style == "violin" or (style == "histogram" and len(series) <= 2)
+    fills = ["█" if is_solid else _FILLS[i % 6] for i in range(len(series))]
     entries: list[tuple[str, Rgb | None, str]] = [
-        (_FILLS[i % 6] if style != "violin" else "█", colour_of(i), name + where[i])
-        for i, name in enumerate(series)
+        (fills[i], colour_of(i), name + where[i]) for i, name in enumerate(series)
     ]
     if style != "histogram":
         entries = [
@@ -53,7 +55,7 @@ def distributions(chart: Distributions, width: int, height: int, look: Look) -> 
         elif style == "box":
             _box(canvas, sample, limits, middle, place)
         elif style == "histogram":
-            _columns(canvas, sample, limits, top - band, band, place)
+            _columns(canvas, sample, limits, top - band, band, place, fills[place])
         else:
             below, above = ((0, band), (band, 0))[place] if len(series) == 2 else (band / 2,) * 2
             _violin(canvas, sample, limits, top - above, (below, above), place, look)
@@ -120,6 +122,7 @@ def _columns(
     floor: float,
     lines: int,
     place: int,
+    fill: str,
     unit: float = 1,
 ) -> None:
     """Bars two cells wide, the tallest filling `lines` lines of `unit` each."""
@@ -128,7 +131,7 @@ def _columns(
     for line in range(lines):
         filled = np.clip(eighths - 8 * line, 0, 8)
         for level in np.unique(filled[filled > 0]):
-            symbol = " ▁▂▃▄▅▆▇"[level] if level < 8 else _FILLS[place % 6]
+            symbol = " ▁▂▃▄▅▆▇"[level] if level < 8 else fill
             canvas.mark(x[filled == level], (floor + line + 0.5) * unit, symbol, colour_of(place))
 
 
@@ -138,7 +141,7 @@ def _histogram(chart: Distributions, width: int, height: int) -> list[Text]:
     peak = _counts(sample, limits, width - 2 - digits).max()
     ticks = {at: f"{at:{digits}.0f}" for at in round_ticks(0, peak, lines // 3) if at % 1 == 0}
     canvas = Canvas(width, lines, ticks)
-    _columns(canvas, sample, limits, 0, lines, 0, peak / lines)
+    _columns(canvas, sample, limits, 0, lines, 0, "█", peak / lines)
     key = legend([("█", colour_of(0), f"count ({sample.series})")], width)
     return [*key, *canvas.lines_of_text(limits, (0, peak), chart.value_label)]
 

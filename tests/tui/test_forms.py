@@ -28,18 +28,19 @@ def test_tables_are_typed_without_quotes(tmp_path, key, typed, value):
 
 
 async def test_rare_keys_are_folded_away_unless_they_are_changed_or_sought(files):
-    spec = files.spec(kind="cross_validation", l1_ratio=0.2, trim_outliers=False)
+    keys = {"l1_ratio": 0.2, "trim_outliers": False, "top": {"report": {"note": "x"}}}
+    spec = files.spec(kind="cross_validation", **keys)
     async with driving(spec, size=(80, 70)) as user:
         await user.press("2")
         await user.see("targets", "l1_ratio", "scope")
-        assert not any(name in user.text for name in ("trim_outliers", "[slurm]", "chance"))
+        assert not any(name in user.text for name in ("trim_outliers", "[slurm]", "[study]"))
         await user.go_to("folds")
         await user.see("›  folds")
         await user.go_to("trim")
         await user.see("›  trim_outliers")
         await user.press("m")
         await user.see("›  trim_outliers", "allow_extreme", "[slurm]")
-        assert "nbs_threshold" not in user.text  # it is of another kind
+        assert "nbs_threshold" not in user.text and "chance" not in user.text  # of another kind
         await user.press("m")
         assert "allow_extreme" not in user.text
 

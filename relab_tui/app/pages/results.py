@@ -34,7 +34,7 @@ _SELECTORS = {
 }
 _STYLES = ["violin", "box", "histogram"]
 _VERDICT_LINES = 6
-_WIDE = 150  # columns, from which two tables fit side by side
+_AROUND_TABLE = 7  # lines: the bars, tabs, heading and caption
 _PLOTTED, _LISTED, _METHODS = "the data of this plot", "this table", "the methods, as text"
 _ENDINGS = {_PLOTTED: "plot.csv", _LISTED: "table.csv", _METHODS: "methods.txt"}
 _FIGURES = {f"this figure as {name.upper()}": f"figure.{name}" for name in ("svg", "pdf", "png")}
@@ -94,8 +94,8 @@ class ResultsPage(Page):
         views = self._contents.views
         self._verdict.say(self._whole_sentences(self._contents.verdict))
         self._captions.say(self._caption(), "dim")
-        is_stacked = bool(self._contents.tables) and self.app.room.width < _WIDE
-        self._panes.styles.layout = "vertical" if is_stacked else "horizontal"
+        # Two tables need the whole width each.
+        self._panes.styles.layout = "vertical" if self._contents.tables else "horizontal"
         place = views.index(self._view) if self._view in views else 0
         self._tabs.say(tabs(views, place, self.app.room.width))
 
@@ -244,6 +244,8 @@ class ResultsPage(Page):
         # A plot needs the room more than a target's block does, which Enter shows whole.
         gives_way = bool(self._contents.charts) and any("\n" in sentence for sentence in sentences)
         room = max(_VERDICT_LINES - 3 * gives_way, height // 6)
+        if len(tables := self._contents.tables) == 1:
+            room = max(room, height - tables[0].count - _AROUND_TABLE)
         count = max(1, sum(each <= room for each in used))
         while 1 < count < len(lines) and lines[count][0] == " " != lines[count - 1][0]:
             count -= 1  # no heading without its first line

@@ -181,7 +181,7 @@ class Form(Vertical):
             or field.key in (self._sought, *workspace.problems)
             or (field.key and workspace.draft.get(field.key) not in (None, field.default))
         }
-        kept |= {key[:-1] for key in kept if key}
+        kept |= {field.key[:-1] for field in every if field.key in kept and not field.is_heading}
         return [field for field in every if field.key in kept]
 
     def _problem(self, field: Field) -> str:
