@@ -37,7 +37,7 @@ def surface(vertices, size=64):
 
 def parcels(names):
     return cifti2.ParcelsAxis.from_brain_models(
-        [(name, surface([i])) for i, name in enumerate(names)]
+        [(name, surface([i], max(64, len(names)))) for i, name in enumerate(names)]
     )
 
 
@@ -196,7 +196,7 @@ def dtseries_with_two_atlases(files):
         "thalamus_left", np.array([[0, 0, 1], [1, 0, 0]]), affine=np.eye(4), volume_shape=(2, 2, 2)
     )
     for name, keys, locations in (
-        ("cortex", [0, *np.repeat(np.arange(1, n), 2)], surface(range(2 * n - 1))),
+        ("cortex", [0, *np.repeat(np.arange(1, n), 2)], surface(range(2 * n - 1), 2 * n + 64)),
         ("deep", [n, n], voxels[::-1]),
     ):
         labels = {int(key): (names[key - 1] if key else "???", (0, 0, 0, 1)) for key in keys}
@@ -213,7 +213,7 @@ def dtseries_with_two_atlases(files):
             path,
             dense[:, ::-1],
             cifti2.SeriesAxis(0, 1, len(own)),
-            (surface(range(1, 2 * n - 1)) + voxels)[::-1],
+            (surface(range(1, 2 * n - 1), 2 * n + 64) + voxels)[::-1],
         )
 
     return each(

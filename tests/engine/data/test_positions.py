@@ -4,10 +4,12 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
+from nibabel import cifti2
 
 import relab_engine
 from relab_engine.data.inputs import load_inputs
 from relab_engine.errors import InputError
+from tests import layouts
 from tests.atlases import FLIPPED, PLACES, TURNED, UPRIGHT, save_volume
 
 AAL = [2001 + 10 * (i // 2) + i % 2 for i in range(14)]
@@ -116,3 +118,21 @@ def test_positions_can_be_added_to_a_finished_run(files, nodes, monkeypatch):
     spec = files.spec(connectome={"atlas": save_volume(files / "a.nii")})
     again = relab_engine.run(relab_engine.load_spec(spec), run.folder.path, 1, html=False)
     assert again.atlases["fc"].centres == pytest.approx(PLACES, abs=1.5)
+
+
+@pytest.mark.parametrize("form", ["pconn", "dlabel"])
+def test_vertices_beyond_their_mesh_are_refused(files, form):
+    names, beyond = files.cohort.nodes["name"].tolist(), layouts.surface(range(14), size=5)
+    if form == "pconn":
+        models = [(name, beyond[[i]]) for i, name in enumerate(names)]
+        axis = cifti2.ParcelsAxis.from_brain_models(models)
+        for subject, matrix in zip(files.ids, files.matrices(), strict=True):
+            layouts.save_cifti(files / f"{subject}.pconn.nii", matrix, axis, axis)
+        keys = {"path": "{subject}.pconn.nii", "subjects": None, "edge_order": None, "nodes": None}
+    else:
+        labels = {key: (name, (0, 0, 0, 1)) for key, name in enumerate(["???", *names])}
+        axis = cifti2.LabelAxis(["parcels"], [labels])
+        layouts.save_cifti(files / "a.dlabel.nii", np.arange(1.0, 15)[None], axis, beyond)
+        keys = {"atlas": "a.dlabel.nii"}
+    with pytest.raises(InputError, match=rf"{form}.nii.* CIFTI-2 file.*out of bounds"):
+        files.plan(connectome=keys)

@@ -69,13 +69,14 @@ def read_dlabel(path: Path, atlas_map: int | None, count: int | None) -> Parcell
     for place, key in enumerate(keys):
         parcels[atlas.places.get(key, [])] = place
     vertices, voxels = {}, None
-    for side, structure in _CORTEX.items():
-        if (own := locations.name == structure).any() and structure in locations.nvertices:
-            vertices[side] = np.full(locations.nvertices[structure], NO_NODE)
-            vertices[side][locations.vertex[own]] = parcels[own]
-    if (own := locations.volume_mask & (parcels != NO_NODE)).any():
-        voxels = np.full(locations.volume_shape, NO_NODE, np.int32)
-        voxels[tuple(locations.voxel[own].T)] = parcels[own]
+    with reading(path, _FORM):  # it may list vertices that its mesh lacks
+        for side, structure in _CORTEX.items():
+            if (own := locations.name == structure).any() and structure in locations.nvertices:
+                vertices[side] = np.full(locations.nvertices[structure], NO_NODE)
+                vertices[side][locations.vertex[own]] = parcels[own]
+        if (own := locations.volume_mask & (parcels != NO_NODE)).any():
+            voxels = np.full(locations.volume_shape, NO_NODE, np.int32)
+            voxels[tuple(locations.voxel[own].T)] = parcels[own]
     names = [atlas.names[key] for key in keys]
     return Parcellation(keys, names, vertices, voxels, locations.affine)
 
