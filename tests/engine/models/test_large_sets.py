@@ -90,7 +90,8 @@ def test_ridge_is_the_same_without_a_decomposition(monkeypatch, model, most_step
 @given(SEEDS, st.sampled_from([awkward, falling_spectrum]), st.sampled_from([None, "edges"]))
 def test_logistic_ridge_is_the_same_on_the_gram_matrix(seed, data, removed_from):
     x, y = data(seed, 60, 200)
-    case, targets, fits = with_sites(x, 60, removed_from), Targets.of(y > np.median(y), True), []
+    targets = Targets.of(y > np.quantile(y, 0.75), True)
+    case, fits = with_sites(x, 60, removed_from), []
     for on_gram in (False, True):
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(logistic_ridge, "is_logistic_on_gram", lambda *_, so=on_gram: so)

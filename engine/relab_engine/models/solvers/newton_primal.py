@@ -35,7 +35,9 @@ class PrimalNewton(Newton):
         return np.append(coefficients[0], self._spectrum.vectors @ components)
 
     def _scores(self, coefficients: Floats) -> Floats:
-        return self._inner.residuals_by_set(coefficients @ self._features.T)
+        # The intercept stays out of the removal, which would double it in an unseen category.
+        of_features = coefficients[:, 1:] @ self._features[:, 1:].T
+        return coefficients[:, :1] + self._inner.residuals_by_set(of_features)
 
     def _step(
         self,

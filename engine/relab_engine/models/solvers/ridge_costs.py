@@ -23,7 +23,7 @@ def ridge_costs(
 
 def _logistic(work: Workload, iterations: float) -> Cost:
     n, rank, sets = work.n_train, work.rank, work.n_folds + 1
-    if is_wide(n, work.n_features) and is_logistic_on_gram(n, 0):
+    if is_wide(n, work.n_features) and is_logistic_on_gram(n, work.n_removed):
         each = 0.022 + sets * n * 7e-6 + iterations * n * n * (8e-8 + 9e-9 * sets)
     else:
         each = (

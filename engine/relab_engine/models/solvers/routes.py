@@ -9,7 +9,7 @@ from math import inf
 SMALL_FOLD, _LARGE_FOLD = 16, 32  # subjects
 _FEW_VALUES = 800  # targets x subjects
 _FEWEST_FOR_LANCZOS = 400  # subjects
-_FEWEST_FOR_GRAM, _FEW_CONFOUNDS = 120, 6  # subjects, and columns
+_FEWEST_FOR_GRAM, _FEWEST_WITH_CONFOUNDS = 120, 300  # subjects
 _MOST_SETS = 64  # for paths in lockstep, each of which holds gradients of all features
 _FEWEST_FOR_LOCKSTEP = 350  # subjects, and features
 
@@ -47,8 +47,8 @@ def route_on_spectrum(n_subjects: int, rank: int, n_targets: int, fold_size: flo
 
 
 def is_logistic_on_gram(n_subjects: int, n_confounds: int) -> bool:
-    """For a wide design. A small one is quicker in principal components, if confounds are few."""
-    return n_subjects >= _FEWEST_FOR_GRAM or n_confounds > _FEW_CONFOUNDS
+    """For a wide design. A small one is quicker in principal components."""
+    return n_subjects >= (_FEWEST_WITH_CONFOUNDS if n_confounds else _FEWEST_FOR_GRAM)
 
 
 def is_svr_on_gram(n_subjects: int, rank: int) -> bool:
