@@ -92,4 +92,4 @@ def _by_libsvm(features: Floats, target: Floats, c: float) -> Floats:
 
     model = svm.SVR(kernel="precomputed", C=c, epsilon=_EPSILON, tol=_TOLERANCE)
     model.fit(features @ features.T, target)
-    return np.r_[model.intercept_, model.dual_coef_[0] @ features[model.support_]]
+    return np.append(model.intercept_, model.dual_coef_[0] @ features[model.support_])

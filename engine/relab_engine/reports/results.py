@@ -69,6 +69,10 @@ class Results(ABC):
     @abstractmethod
     def table(self, name: str) -> pd.DataFrame: ...
 
+    @property
+    @abstractmethod
+    def table_names(self) -> list[str]: ...
+
     @abstractmethod
     def written(self, name: str) -> pd.DataFrame:
         """NAME.csv as the run folder holds it, in text. Empty if it is gone."""

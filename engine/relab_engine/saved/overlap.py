@@ -38,5 +38,5 @@ def sketch(scans: Iterable[Floats32], means: Floats32, sds: Floats32, length: in
 
 def overlap(first: Ints, second: Ints, n_first: int, n_second: int) -> int:
     """0 unless it is beyond chance."""
-    count, sd = first @ second / len(first), np.sqrt(n_first * n_second / len(first))
+    count, sd = int(first @ second) / len(first), np.sqrt(n_first * n_second / len(first))
     return min(round(count), n_first, n_second) if count > _BEYOND_CHANCE * sd else 0

@@ -57,12 +57,12 @@ class InSubjects:
         def step(multipliers: Floats, coefficients: Floats) -> Floats:
             dual = cho_solve(factor, (multipliers - coefficients[1:]) / weights, check_finite=False)
             intercept = (dual.sum() + coefficients[1:].sum()) / of_ones.sum()
-            return np.r_[intercept, dual - intercept * of_ones]
+            return np.append(intercept, dual - intercept * of_ones)
 
         return step
 
     def in_features(self, coefficients: Floats) -> Floats:
-        return np.r_[coefficients[0], coefficients[1:] @ self._features]
+        return np.append(coefficients[0], coefficients[1:] @ self._features)
 
 
 def svr_coefficients(
