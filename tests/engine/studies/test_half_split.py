@@ -145,7 +145,7 @@ def test_vectors_of_unknown_order_get_no_result_by_node(files):
     [
         ({"sample_sizes": [142]}, "140 usable subjects"),
         ({"targets": ["rare"]}, "too rare"),
-        ({"targets": ["flat"]}, "1 distinct"),
+        ({"targets": ["flat"]}, "the same value for all"),
         ({"targets": ["Age"]}, "binned ages"),
         ({"targets": ["Subject"]}, "subject ID"),
         ({"targets": ["Mother_ID"]}, "holds IDs"),
