@@ -41,6 +41,17 @@ async def test_two_runs_show_how_their_settings_and_results_differ(files):
         await user.see("[Differences]", f"{table.loc[('ridge', 'r'), 'difference']:.2f}")
 
 
+async def test_the_last_row_of_a_longer_second_table_can_be_reached(files):
+    short = files.run(written=False).folder.path
+    models = ["ridge", "pls", "pcr", "svr", "univariate"]
+    long = files.run(models=models, sample_sizes=[60, 80], written=False).folder.path
+    async with driving() as user:
+        user.app.show_results([short, long])
+        await user.see("[Summary]", "pls")
+        await user.press("G", "z")
+        await user.see("size: 80", "model: univariate")
+
+
 async def test_a_run_from_another_terminal_is_listed(files, tmp_path):
     async with driving() as user:
         await user.press("3")

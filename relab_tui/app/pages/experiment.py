@@ -56,7 +56,7 @@ class ExperimentPage(FormPage):
         elif workspace.problems:
             names = ", ".join(key[-1] for key in workspace.problems)
             key, first = next(iter(workspace.problems.items()))
-            first = f"{key[-1]} {first}" if first.startswith("is ") else first
+            first = f"{key[-1]} {first}" if first.startswith(("is ", "should ")) else first
             self.standing.say(f"Not ready: see {names}.\n{first}", "bold")
         elif imports := workspace.waiting_imports:
             self.standing.say(

@@ -100,9 +100,15 @@ class ResultsPage(Page):
         self._tabs.say(tabs(views, place, self.app.room.width))
 
     def on_grid_moved(self) -> None:
-        """Only the first of two tables takes keys."""
-        first, second = self.grids
-        second.show(second.rows, first.row)
+        for grid in self.grids:
+            if grid is not self._leading:
+                grid.show(grid.rows, self._leading.row)
+
+    @property
+    def _leading(self) -> Grid:
+        """Of two tables, the longer takes the keys, so that every row can be reached."""
+        counts = [rows.count for rows in self._contents.tables] or [0]
+        return self.grids[counts.index(max(counts))]
 
     def refill(self) -> None:
         paths, view, choice, style = self.paths, self._view, dict(self._choice), self._style
@@ -151,13 +157,13 @@ class ResultsPage(Page):
         self.refill()
 
     def action_zoom(self) -> None:
-        rows, row = self.grids[0].rows, self.grids[0].row
+        rows, row = self._leading.rows, self._leading.row
         cells = (f"{name}: {rows.cell(row, place)}" for place, name in enumerate(rows.headers))
         self.app.push_screen(Reader(self._view, "\n".join(cells)))
 
     def action_subject(self, to: str) -> None:
-        grid = self.grids[0]
-        self.app.show_subject(self.paths[0], grid.rows.cell(grid.row, 0), to)
+        grid = self._leading
+        self.app.show_subject(self.paths[self.grids.index(grid)], grid.rows.cell(grid.row, 0), to)
 
     def action_verdict(self) -> None:
         def read() -> str:
@@ -253,7 +259,7 @@ class ResultsPage(Page):
 
     def _caption(self) -> str:
         """As many of its sentences as fit in two lines."""
-        sentences = re.split(r"(?<=\.) (?=\w)", " │ ".join(self._contents.captions))
+        sentences = re.split(r"(?<=\.) (?=\w)", " │ ".join(filter(None, self._contents.captions)))
         texts = list(accumulate(sentences, "{} {}".format))
         return texts[sum(len(wrap(text, self.app.room.width - 2)) <= 2 for text in texts[1:])]
 
@@ -276,7 +282,7 @@ class ResultsPage(Page):
             if plot.display:
                 plot.show(contents.charts[place])
         if self.display and not self.app.has_dialog:
-            first = self.grids[0] if contents.tables else self.plots[0]
+            first = self._leading if contents.tables else self.plots[0]
             first.display = True
             first.focus()
             self.app.show_hints()
