@@ -2,7 +2,7 @@
 
     minimise  ‖w‖² / 2 + C Σᵢ max(|yᵢ - b - xᵢw| - ε, 0)
 
-It takes a dozen steps on any data, where libsvm crawls unless features far outnumber subjects.
+Its time depends little on the data, where libsvm crawls unless features far outnumber subjects.
 Each step is a weighted ridge fit, which is solved among the features or among the subjects.
 """
 
