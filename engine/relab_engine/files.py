@@ -7,11 +7,13 @@ import secrets
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 
 from relab_engine.errors import InputError
 
 UNFINISHED = ".unfinished-"
+_written: ContextVar[set[Path]] = ContextVar("written")
 
 
 def read_text(path: Path, largest: int) -> str:
@@ -46,9 +48,17 @@ def replacing(path: Path, private: bool = False) -> Iterator[Path]:
     try:
         temporary.touch(0o600 if private else 0o666)
         yield temporary
+        _written.get(set()).add(path)
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def noting_writes() -> Iterator[set[Path]]:
+    """The files that this thread writes by `replacing`, as it writes them."""
+    with _written.set(set()):
+        yield _written.get()
 
 
 def write_text(path: Path, text: str, private: bool = False) -> None:

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from relab_engine.errors import Stopped
+from relab_engine.files import noting_writes
 from relab_engine.runs.folder import RunFolder
 
 
@@ -39,15 +40,16 @@ def noticing_deletion(folder: RunFolder) -> Iterator[Callable[[], None]]:
         if is_gone():
             raise Deleted(folder)
 
-    try:
-        yield check
-    except Exception as error:
-        if is_gone() or _misses_a_file_in(folder.path, error):
-            _remove_remains(folder)
-            raise Deleted(folder) from None
-        raise
-    finally:
-        os.close(handle)
+    with noting_writes() as written:
+        try:
+            yield check
+        except Exception as error:
+            if is_gone() or _misses_a_file_in(folder.path, error):
+                _remove_remains(folder, written)
+                raise Deleted(folder) from None
+            raise
+        finally:
+            os.close(handle)
 
 
 def _misses_a_file_in(folder: Path, error: Exception) -> bool:
@@ -56,13 +58,15 @@ def _misses_a_file_in(folder: Path, error: Exception) -> bool:
     return False
 
 
-def _remove_remains(folder: RunFolder) -> None:
+def _remove_remains(folder: RunFolder, written: set[Path]) -> None:
     """What the run wrote during or after the deletion would make the place unusable for a run."""
     if any(path.exists() for path in (folder.provenance_file, folder.spec, folder.lock)):
         return  # only a part was deleted, or a new run has begun here
-    for written in (folder.work, folder.tasks, folder.slurm):
-        shutil.rmtree(written, ignore_errors=True)
-    files = (folder.status_file.unlink, folder.error_file.unlink)
-    for remove in (*files, folder.private.rmdir, folder.path.rmdir):
+    for of_workers in (folder.work, folder.tasks, folder.private_tasks, folder.slurm):
+        shutil.rmtree(of_workers, ignore_errors=True)
+    files = [path for path in written if path.is_relative_to(folder.path)]
+    folders = {folder.path, folder.private, *(path.parent for path in files)}
+    innermost_first = sorted(folders, reverse=True)
+    for remove in (*(path.unlink for path in files), *(path.rmdir for path in innermost_first)):
         with suppress(OSError):
             remove()

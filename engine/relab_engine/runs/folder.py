@@ -56,6 +56,7 @@ class RunFolder:
         self.facts = path / "facts.zip"
         self.closing = path / "closing.zip"
         self.private = path / "private"
+        self.private_tasks = self.private / "tasks"
         self.work = self.private / "work"
         self.lock = self.private / "lock"
         self.log = self.private / "log.txt"

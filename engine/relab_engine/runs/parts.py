@@ -53,7 +53,7 @@ class Tasks:
     """The folder of finished work. Files may overlap after a crash; each unit counts once."""
 
     def __init__(self, run: RunFolder, provenance: Mapping[str, Any]) -> None:
-        self.folder, self.private = run.tasks, run.private / "tasks"
+        self.folder, self.private = run.tasks, run.private_tasks
         self.fingerprint = provenance["fingerprint"]
         self._spec = provenance["spec"]
         self._tables: dict[Path, Part] = {}
