@@ -124,19 +124,32 @@ def test_apply_agrees_with_scikit_learn_and_with_load_model(plain):
     r = np.corrcoef(expected, permuted - (y - residual)[rows])[0, 1:]
     assert row.p == np.mean(r >= r[0])
     assert row.null_high == pytest.approx(np.percentile(r[1:], 95), abs=1e-4)
-    assert (
-        "Rosenblatt" in methods(run.reporter)[0]
-        and "no test of it" not in run.reporter.verdict({})[0]
-    )
-    assert "so this is no test of it" in applied(files, path, FIRST).reporter.verdict({})[0]
+    assert "Rosenblatt" in methods(run.reporter)[0]
 
 
-def test_subjects_that_it_was_fitted_on_are_noticed_among_others(plain):
+@pytest.mark.parametrize("cohort", [FIRST, {}], ids=["the same", "among others"])
+def test_subjects_that_it_was_fitted_on_are_predicted_but_not_scored(plain, cohort):
     files, path = plain
-    reporter = applied(files, path, {}, written=False).reporter
-    count = int(re.search(r"fitted on about (\d+) of these", reporter.verdict({})[0])[1])
-    assert count == pytest.approx(load_model(path).about.n_subjects, abs=3 * np.sqrt(200))
-    assert f"About {count} of those were also in this cohort" in methods(reporter)[0]
+    run, model = applied(files, path, cohort), load_model(path)
+    verdict = run.reporter.verdict({})[0]
+    count = int(re.search(r"not tested, as the model was fitted on about (\d+) of", verdict)[1])
+    assert count == pytest.approx(model.about.n_subjects, abs=0 if cohort else 3 * np.sqrt(200))
+    assert f"About {count} of those were also in this cohort" in methods(run.reporter)[0]
+    assert [path.name for path in run.folder.path.glob("*.csv")] == ["audit.csv"]
+    table = run.table("predictions")
+    assert table["observed"].notna().all()
+    assert table["predicted"].to_numpy() == pytest.approx(
+        model.predict(files.edges[rows_of(files, run)])
+    )
+
+
+def test_the_others_are_scored_if_its_own_subjects_lack_the_target(plain):
+    files, path = plain
+    later = files.table[SCORE].where(files.table["part"] == 1)
+    files.table.assign(later=later).to_csv(files / "later.csv", index=False)
+    run = applied(files, path, {"tables": ["later.csv"]}, rename={SCORE: "later"}, permutations=0)
+    apart = applied(files, path, permutations=0)
+    assert values(run, metric="r") == pytest.approx(values(apart, metric="r"))
 
 
 @pytest.mark.parametrize("values", ["normal", "sparse counts", "two regions"])
@@ -170,13 +183,15 @@ def test_without_the_target_there_are_predictions_alone(plain, tmp_path):
     assert f"this cohort lacks {SCORE}" in (run.folder.path / "report.html").read_text()
 
     renamed = files.table.rename(columns={SCORE: "words", "FD": "motion"})
-    renamed.loc[:9, "words"] = np.nan
+    others = renamed.index[renamed["part"] == 1]
+    renamed.loc[others[:10], "words"] = np.nan
     renamed.to_csv(files / "renamed.csv", index=False)
-    cohort = {"tables": ["renamed.csv"]}
+    cohort = SECOND | {"tables": ["renamed.csv"]}
     with pytest.raises(InputError, match="lacks FD"):
         applied(files, path, cohort, rename={SCORE: "words"})
     run = applied(files, path, cohort, rename={SCORE: "words", "FD": "motion"})
-    assert (set(values(run, column="sample_size")), len(run.table("predictions"))) == ({190}, 200)
+    assert set(values(run, column="sample_size")) == {len(others) - 10}
+    assert len(run.table("predictions")) == len(others)
 
 
 def test_nodes_are_matched_by_name_and_missing_edges_take_the_training_mean(plain):

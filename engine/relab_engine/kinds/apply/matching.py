@@ -1,10 +1,11 @@
 """A saved model's columns and features, found in another cohort."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from relab_engine.arrays import Ints
+from relab_engine.arrays import Floats32, Ints
 from relab_engine.data.alignment import Layout, Profile
 from relab_engine.data.cohort import Cohort, FeatureSet, select_cohort
 from relab_engine.data.connectomes.source import Connectomes
@@ -29,8 +30,8 @@ class Match:
     confounds: tuple[Confound, ...]  # as the model codes them
     unseen: Ints  # each subject's site if the model never saw it, and else -1
     filled: float
-    is_training_cohort: bool
-    overlap: int  # with the training cohort, as far as that shows
+    scored: Ints  # the rows with the target, unless the model was fitted on some of them
+    overlap: int  # of the rows with the target and the training cohort, as far as that shows
 
 
 def match(model: SavedModel, inputs: Inputs, asked: Apply) -> Match:
@@ -62,7 +63,13 @@ def match(model: SavedModel, inputs: Inputs, asked: Apply) -> Match:
         columns = _columns(model, inputs, cohort, experiment, names)
         confounds = model.coded(columns)
     lacking = sum(_n_lacking(source.gaps.get(row), places) for row in features.rows)
-    same_size = len(features.rows) == model.about.n_subjects
+    scored, shared = np.empty(0, np.int64), 0
+    if cohort.targets:
+        known = np.flatnonzero(np.isfinite(cohort.targets[0].values))
+        if shared := _overlap(model, source, features.rows[known], places):
+            experiment = experiment.model_copy(update={"targets": [], "classes": {}})
+        else:
+            scored = known
     return Match(
         experiment,
         cohort,
@@ -71,8 +78,8 @@ def match(model: SavedModel, inputs: Inputs, asked: Apply) -> Match:
         confounds,
         _unseen_sites(cohort, confounds),
         lacking / len(places) / len(features.rows),
-        same_size and _has_the_training_means(model, inputs, name, features.rows, places),
-        _overlap(model, inputs.connectomes[name], features.rows, places),
+        scored,
+        shared,
     )
 
 
@@ -171,23 +178,15 @@ def _unseen_sites(cohort: Cohort, confounds: tuple[Confound, ...]) -> Ints:
     return sites if of_model is None else np.where(of_model < 0, sites, -1)
 
 
-def _has_the_training_means(
-    model: SavedModel, inputs: Inputs, name: str, rows: Ints, places: Ints
-) -> bool:
-    sums = sum(
-        block[:, places].sum(axis=0, dtype=float)
-        for _, block in inputs.connectomes[name].batches(rows)
-    )
-    return bool(
-        np.all(
-            np.abs(sums / len(rows) - model.arrays["means"]) <= 1e-3 * model.arrays["sds"] + 1e-6
-        )
-    )
-
-
 def _overlap(model: SavedModel, source: Connectomes, rows: Ints, places: Ints) -> int:
+    def scans() -> Iterator[Floats32]:
+        return (scan[places] for _, block in source.batches(rows) for scan in block)
+
+    means, sds, n_trained = model.arrays["means"], model.arrays["sds"], model.about.n_subjects
+    if len(rows) == n_trained:  # its own cohort has its means, however few the features are
+        own_means = sum(scan.astype(float) for scan in scans()) / n_trained
+        if np.all(np.abs(own_means - means) <= 1e-3 * sds + 1e-6):
+            return n_trained
     if (trained := model.arrays.get("sketch")) is None:
         return 0
-    scans = (scan[places] for _, block in source.batches(rows) for scan in block)
-    own = sketch(scans, model.arrays["means"], model.arrays["sds"], len(trained))
-    return overlap(trained, own, model.about.n_subjects, len(rows))
+    return overlap(trained, sketch(scans(), means, sds, len(trained)), n_trained, len(rows))

@@ -76,23 +76,20 @@ class ApplyReporter(PredictingReporter):
             return super().verdict(choice)
         target, (connectome,) = self._applied["target"], self.run.spaces
         heading = f"{target}: {connectome}, {self._about.model}, n = {self._n_subjects:,}"
-        lines = [
-            f"Accuracy: not tested, as this cohort lacks {target}.",
-            "The predictions are in private/predictions.csv.",
-        ]
+        lines = [f"Accuracy: not tested, as this cohort lacks {target}."]
+        if overlap := self._applied.get("overlap"):
+            lines = [
+                f"Accuracy: not tested, as the model was fitted on about {overlap:,} of these "
+                "subjects, which would flatter it.",
+                "To test it, leave them out with include, and run this in another folder.",
+            ]
+        lines.append("The predictions are in private/predictions.csv.")
         return [block(heading, lines)]
 
     def findings(self, lead: Lead) -> list[str]:
         metrics, applied = self.accuracy_metrics(lead.key["target"]), self._applied
         rows = {row["metric"]: row for row in self.observed.to_dict("records")}
         lines = self.claims(lead, *metrics)
-        if applied["is_training_cohort"]:
-            lines.insert(
-                0, "These are the subjects that it was fitted on, so this is no test of it."
-            )
-        elif overlap := applied.get("overlap"):
-            seen = f"It was fitted on about {overlap:,} of these subjects"
-            lines.insert(0, f"{seen}, so this is no test of it. Leave them out.")
         first = rows[metrics[0]]
         if pd.notna(first["low"]):
             lines.append(
@@ -138,14 +135,15 @@ class ApplyReporter(PredictingReporter):
         about, applied = self._about, self._applied
         confounds = [confound.name for confound in about.confounds]
         removed = f", and with the effects of {some(confounds, 1000)} that were fitted there"
-        whose = "of these" if applied["is_training_cohort"] else "training"
         sentences = [
             f"We applied a model of {about.target}, which was {about.description}, with the "
-            f"weights that it had from {about.n_subjects:,} {whose} subjects"
+            f"weights that it had from {about.n_subjects:,} training subjects"
             f"{removed if confounds else ''}."
         ]
-        if not applied["is_training_cohort"] and (overlap := applied.get("overlap")):
-            sentences.append(f"About {overlap:,} of those were also in this cohort.")
+        if overlap := applied.get("overlap"):
+            sentences.append(
+                f"About {overlap:,} of those were also in this cohort, so accuracy was not scored."
+            )
         if applied["filled"]:
             sentences.append(
                 f"Missing {about.unit}s ({applied['filled']:.2%} of values) took their training "

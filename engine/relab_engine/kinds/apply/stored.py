@@ -11,8 +11,7 @@ class AppliedModel(TypedDict):
     scored: int  # subjects
     filled: float  # the share of the features' values that were missing
     unseen_sites: int
-    is_training_cohort: bool
-    overlap: NotRequired[int]  # with it, in scans
+    overlap: NotRequired[int]  # with the training cohort, in scans
 
 
 APPLIED = StoredTable("applied", AppliedModel)

@@ -51,10 +51,8 @@ class ApplyStudy(Study[Apply]):
             self._model = load_model(self.experiment.model)
         self._digest = hashlib.sha256(Path(self.experiment.model).read_bytes()).hexdigest()
         self._match = match(self._model, inputs, self.experiment)
-        self.experiment, cohort = self._match.experiment, self._match.cohort
-        known = (np.isfinite(target.values) for target in cohort.targets)
-        self._scored = np.flatnonzero(next(known, []))
-        return cohort
+        self.experiment, self._scored = self._match.experiment, self._match.scored
+        return self._match.cohort
 
     def splits(self, unit: Unit) -> list[Split]:
         return []
@@ -68,10 +66,10 @@ class ApplyStudy(Study[Apply]):
     def describe(self) -> list[str]:
         about, match = self._model.about, self._match
         lines = [f"{about.model} of {about.target}, fitted on {about.n_subjects:,} subjects"]
-        if not len(self._scored):
+        if match.overlap:
+            lines[0] += f". About {match.overlap:,} of them are here too, so nothing is scored"
+        elif not len(self._scored):
             lines[0] += f". This cohort lacks {match.target}, so nothing is scored"
-        elif match.overlap:
-            lines[0] += f". About {match.overlap:,} of them are in this cohort: exclude them"
         if match.filled:
             lines.append(
                 f"{match.filled:.2%} of its {about.unit}s are missing, and take their mean"
@@ -93,7 +91,6 @@ class ApplyStudy(Study[Apply]):
             scored=len(self._scored),
             filled=match.filled,
             unseen_sites=len(np.unique(match.unseen[match.unseen >= 0])),
-            is_training_cohort=match.is_training_cohort,
             overlap=match.overlap,
         )
         part.add_rows(APPLIED, [applied])
