@@ -21,7 +21,7 @@ from relab_engine.studies.null_distributions import (
 ESTABLISHED, NOT_ESTABLISHED, NOT_TESTED = "established", "not established", "not tested"
 PERMUTATION, T_TEST = "cohort_permutation", "t_test"
 COLUMNS = ["p", "q", "p_method", *Outcome._fields[1:], "standing"]
-_NO_BETTER = {"auc": 0.5, "balanced_accuracy": 0.5, "r2": -np.inf, "mae": -np.inf}  # and else 0
+_NO_BETTER = {"auc": 0.5, "balanced_accuracy": 0.5, "mae": -np.inf}  # and else 0
 
 type _Tests = dict[tuple[Any, ...], dict[str, Any]]  # by TestKey and metric
 

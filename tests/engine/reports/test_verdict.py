@@ -58,6 +58,12 @@ def test_a_block_is_of_the_largest_size_and_says_that_its_model_was_chosen(files
     assert "flattered" in terms and "confounds (FD)" in terms
 
 
+@pytest.mark.parametrize("metric", ["r2", "icc"])
+def test_beating_the_permutations_establishes_nothing_below_zero(metric):
+    rows = pd.DataFrame({"mean": [-0.02, 0.02], "q": 0.01, "metric": metric})
+    assert list(p_values.standing(rows, rows["q"])) == ["not established", "established"]
+
+
 def test_an_untested_model_is_never_preferred_and_no_r_below_zero_is_established():
     rows = pd.DataFrame(
         {"model": list("abcd"), "mean": [0.9, 0.3, 0.2, -0.03], "q": [np.nan, 0.4, 0.01, 0.01]}
