@@ -6,7 +6,7 @@ from rich.text import Text
 from relab_engine.charts import Bars, Distributions, Sample, round_ticks
 from relab_tui.plots.canvas import FRAME_LINES, Canvas, Look, Rgb, colour_of, legend
 
-_FILLS = "█▒░▓▚#"
+_FILLS = "█▒▚▓#░"
 _TALLEST_BAND = 6  # lines
 
 

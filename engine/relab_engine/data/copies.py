@@ -8,7 +8,6 @@ import hashlib
 from collections.abc import Iterator
 from itertools import islice
 from typing import Protocol
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -19,17 +18,15 @@ from relab_engine.errors import InputError
 
 _NEIGHBOURS = 8
 _GAP = 0.1  # the most that a copy's distance can be, as a share of the next neighbour's
-_SKETCH_GAP = 0.3  # the same with room for the sketches' error
+_PROJECTED_GAP = 0.3  # the same with room for the projections' error
 _IDENTICAL = 1e-6  # of the values
 _FALSE_ALARMS = 1e-5  # in a cohort, which binds only when there are very few edges
 _MOST_LISTED, _AT_ONCE = 100, 250
-# The app checks a study at each edit, and this search can take seconds.
-_without_copies: WeakKeyDictionary[Connectomes, set[bytes]] = WeakKeyDictionary()
 
 
 class Scans(Protocol):
     @property
-    def sketches(self) -> Floats32: ...
+    def projections(self) -> Floats32: ...
 
     def read(self, subjects: Ints) -> Floats32: ...
 
@@ -39,7 +36,7 @@ def refuse_copies(
 ) -> None:
     """`rows` are the subjects' places in `source`, and `kept` the edges that they all have."""
     checked = hashlib.sha256(np.r_[len(rows), rows, family, kept]).digest()
-    if checked in _without_copies.setdefault(source, set()):
+    if checked in source.without_copies:
         return
     found: set[tuple[int, int]] = set()
     for a, b in copies(source, rows, kept, family):
@@ -54,18 +51,18 @@ def refuse_copies(
             "tested on what it was trained on. Remove one of each pair from the tables, or give "
             f"both the same ID in a family column. The pairs: {', '.join(pairs)}{more}."
         )
-    _without_copies[source].add(checked)
+    source.without_copies.add(checked)
 
 
 def copies(source: Scans, rows: Ints, kept: Ints, family: Ints) -> Iterator[tuple[int, int]]:
-    """Pairs of copies in different families. Sketches nominate them, and the edges decide."""
-    sketches = source.sketches[rows].astype(np.float64)
-    tree, count = KDTree(sketches), min(1 + _NEIGHBOURS, len(rows))
-    typical = np.median(np.linalg.norm(sketches - np.median(sketches, axis=0), axis=1))
-    rounding = _IDENTICAL * np.linalg.norm(sketches, axis=1)
+    """Pairs of copies in different families. Projections nominate them, and the edges decide."""
+    projections = source.projections[rows].astype(np.float64)
+    tree, count = KDTree(projections), min(1 + _NEIGHBOURS, len(rows))
+    typical = np.median(np.linalg.norm(projections - np.median(projections, axis=0), axis=1))
+    rounding = _IDENTICAL * np.linalg.norm(projections, axis=1)
     # The search is exhaustive within a third of the reach, and so takes next to no time.
-    reach = _SKETCH_GAP * typical + np.median(rounding)
-    distances, near = tree.query(sketches, count, eps=2, distance_upper_bound=reach)
+    reach = _PROJECTED_GAP * typical + np.median(rounding)
+    distances, near = tree.query(projections, count, eps=2, distance_upper_bound=reach)
     strangers = np.isfinite(distances) & (family.take(near, mode="clip") != family[:, None])
     suspects = np.flatnonzero(strangers.any(axis=1))
     gap = min(_GAP, (_FALSE_ALARMS / len(rows)) ** (1 / len(kept)))
@@ -79,11 +76,11 @@ def copies(source: Scans, rows: Ints, kept: Ints, family: Ints) -> Iterator[tupl
 def _beside_a_gap(
     tree: KDTree, suspects: Ints, count: int, rounding: Floats
 ) -> Iterator[tuple[int, Ints]]:
-    """The suspects whose sketch has a far closer neighbour than the next, with their neighbours."""
+    """Suspects whose projection has a far closer neighbour than the next, with their neighbours."""
     for start in range(0, len(suspects), _AT_ONCE):
         batch = suspects[start : start + _AT_ONCE]
         distances, near = tree.query(tree.data[batch], count)
-        leaps = (distances[:, 1:-1] < _SKETCH_GAP * distances[:, 2:]).any(axis=1)
+        leaps = (distances[:, 1:-1] < _PROJECTED_GAP * distances[:, 2:]).any(axis=1)
         for i in np.flatnonzero(leaps | (distances[:, 1] <= rounding[batch])):
             yield int(batch[i]), near[i][near[i] != batch[i]]
 

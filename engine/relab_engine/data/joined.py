@@ -9,7 +9,7 @@ import numpy as np
 from relab_engine.arrays import Floats32, Ints
 from relab_engine.data.alignment import Layout, Profile, check_alike, places_in
 from relab_engine.data.cohort import Cohort, FeatureSet, numbered_in_order
-from relab_engine.data.connectomes.source import Connectomes, sketch_directions
+from relab_engine.data.connectomes.source import Connectomes, random_directions
 from relab_engine.data.copies import copies
 from relab_engine.data.ids import folded, subject_key
 from relab_engine.data.inputs import Inputs
@@ -180,8 +180,8 @@ class _BothCohorts:
         return np.vstack(list(blocks))[np.argsort(order)]
 
     @cached_property
-    def sketches(self) -> Floats32:
-        directions = sketch_directions(len(self.cohort.features[self.name].space))
+    def projections(self) -> Floats32:
+        directions = random_directions(len(self.cohort.features[self.name].space))
         blocks = analysed_features(self.inputs, self.cohort, self.name)
         return np.vstack([block @ directions for block in blocks])
 

@@ -50,7 +50,8 @@ def read_contents(
     for path, run in opened.items():
         if not run.rows.units:
             return Contents(charts=[f"{names[path]} has no finished split yet."])
-    first_views = _views(opened[paths[0]])
+    views_of = {path: _views(run) for path, run in opened.items()}
+    first_views = views_of[paths[0]]
     comparing = _COMPARING if len(paths) > 1 else ()
     if view_name not in (_AUDIT, *comparing, *first_views):
         view_name = SUMMARY
@@ -59,7 +60,7 @@ def read_contents(
     for path, run in reversed(opened.items()):  # the first's views and options stand
         reporter = run.reporter
         contents.captions.insert(0, f"{names[path]} {run.progress_note}".strip())
-        views = _views(run)
+        views = views_of[path]
         view = views.get(view_name)
         contents.views = [SUMMARY, *comparing, *views, _AUDIT]
         contents.private_names = list(reporter.private_tables) if run.private.tables else []
@@ -67,15 +68,12 @@ def read_contents(
         targets = {"target": reporter.options("target")}
         contents.options = reporter.alternatives(view, choice) if view else targets
         told = {k: choice[k] for k, options in contents.options.items() if choice.get(k) in options}
-        if view:
-            verdict = reporter.about(view_name, reporter.completed(view, choice))
-        else:
-            verdict = reporter.verdict(told)
+        full = reporter.completed(view, choice) if view else {}
+        verdict = reporter.about(view_name, full) if view else reporter.verdict(told)
         if len(paths) > 1:
             verdict = [f"{names[path]}: {'\n'.join(own.split('\n')[:2])}" for own in verdict[:1]]
         contents.verdict[:0] = verdict
         if isinstance(view, Listing):
-            full = reporter.completed(view, choice)
             contents.listing = _sorted(view.build(full), sort_by)
             contents.shows_subjects = view.of_subjects
             contents.tables.insert(0, _cells(contents.listing, sort_by))
@@ -98,7 +96,9 @@ def read_contents(
         elif view_name not in comparing:
             contents.charts.insert(0, f"{names[path]} has no such view.")
     if view_name in comparing:
-        return _compared(contents, opened, view_name, sort_by)
+        return _compared(
+            contents, {names[path]: opened[path] for path in paths}, view_name, sort_by
+        )
     if contents.tables and view_name == SUMMARY and len(paths) == 1:
         contents.captions.append(reporter.key)
     both = [c for c in contents.charts if isinstance(c, Distributions) and not c.is_empty]
@@ -108,10 +108,10 @@ def read_contents(
     return contents
 
 
-def _compared(heading: Contents, opened: dict[Path, Run], view: str, sort_by: str) -> Contents:
+def _compared(heading: Contents, by_name: dict[str, Run], view: str, sort_by: str) -> Contents:
     from relab_engine.reports import comparison
 
-    (a, b), (first, second) = opened.values(), run_names(opened).values()
+    (first, a), (second, b) = by_name.items()
     if view == _SETTINGS:
         table, caption = comparison.settings(a, b, (first, second)), "The settings that differ."
         nothing = "The two runs have the same settings and data."

@@ -75,7 +75,7 @@ def test_twins_and_failed_scans_are_no_copies(files):
 class InMemory:
     def __init__(self, edges):
         self.edges, self.rows_read = edges, 0
-        self.sketches = edges @ np.random.default_rng(0).normal(size=(edges.shape[1], 16))
+        self.projections = edges @ np.random.default_rng(0).normal(size=(edges.shape[1], 16))
 
     def read(self, rows):
         self.rows_read += len(rows)

@@ -331,7 +331,7 @@ def test_other_solvers_that_do_not_converge_still_answer(monkeypatch):
         ),
     )
     tuning = fit("ridge", x, labels).tuning
-    assert limit < tuning.value[0] < 1.21**6 * limit  # at the last point of the sketch
+    assert limit < tuning.value[0] < 1.21**6 * limit  # at the last point of the rough path
     assert tuning.at_grid_edge[0]
 
 
@@ -373,13 +373,13 @@ def test_logistic_ridge_chooses_as_if_it_solved_every_penalty(seed, n, p, with_s
         confounds=ConfoundModel(sites, rows),
         preparation=Preparation(False, with_sites, with_sites),
     )
-    sketched = MODELS["ridge"].fit(case, Targets.of(y, True))
+    interpolated = MODELS["ridge"].fit(case, Targets.of(y, True))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(logistic_ridge, "_SKETCH_STEP", 0)
-        patch.setattr(logistic_ridge, "_SKETCH_TOLERANCE", 1e-7)
+        patch.setattr(logistic_ridge, "_ROUGH_STEP", 0)
+        patch.setattr(logistic_ridge, "_ROUGH_TOLERANCE", 1e-7)
         plain = MODELS["ridge"].fit(case, Targets.of(y, True))
-    assert sketched.tuning.value == plain.tuning.value
-    assert sketched.train_scores == pytest.approx(plain.train_scores, abs=1e-4)
+    assert interpolated.tuning.value == plain.tuning.value
+    assert interpolated.train_scores == pytest.approx(plain.train_scores, abs=1e-4)
 
 
 @given(st.integers(0, 10**6), st.integers(3, 90), st.integers(20, 130), st.integers(1, 11))

@@ -20,7 +20,7 @@ from relab_engine.errors import InputError, reading, some
 from relab_engine.spec import ConnectomeSpec
 
 _CIFTI_EXTENSION = 32
-_FORM = "a CIFTI-2 file"
+FORM = "a CIFTI-2 file"
 _CORTEX = {side: f"CIFTI_STRUCTURE_CORTEX_{side.upper()}" for side in SIDES}
 
 
@@ -32,11 +32,11 @@ class _Cifti:
 
     @property
     def axes(self) -> tuple[Any, Any]:
-        with reading(self.path, _FORM):
+        with reading(self.path, FORM):
             return _axes(self.xml)
 
     def read(self) -> np.ndarray:
-        with reading(self.path, _FORM):
+        with reading(self.path, FORM):
             return np.asarray(self.values).reshape(self.values.shape[4:], order="F")
 
 
@@ -69,7 +69,7 @@ def read_dlabel(path: Path, atlas_map: int | None, count: int | None) -> Parcell
     for place, key in enumerate(keys):
         parcels[atlas.places.get(key, [])] = place
     vertices, voxels = {}, None
-    with reading(path, _FORM):  # it may list vertices that its mesh lacks
+    with reading(path, FORM):  # it may list vertices that its mesh lacks
         for side, structure in _CORTEX.items():
             if (own := locations.name == structure).any() and structure in locations.nvertices:
                 vertices[side] = np.full(locations.nvertices[structure], NO_NODE)
@@ -127,7 +127,7 @@ def write_pscalar(path: Path, xml: str, maps: dict[str, Floats]) -> None:
 
 def _open(path: Path) -> _Cifti:
     # nibabel's loader checks the voxel sizes, which CIFTI does not use and some atlases leave 0.
-    with reading(path, _FORM), path.open("rb") as file:
+    with reading(path, FORM), path.open("rb") as file:
         header = nib.Nifti2Header.from_fileobj(file, check=False)
         if header["sizeof_hdr"] != header.sizeof_hdr:
             raise ValueError("it has no NIfTI-2 header")
@@ -199,7 +199,7 @@ def _parcels(file: _Cifti, spec: ConnectomeSpec) -> dict[str, Ints]:
 
 
 def _changed_at(path: Path) -> int:
-    with reading(path, _FORM):
+    with reading(path, FORM):
         return path.stat().st_ctime_ns
 
 

@@ -68,7 +68,7 @@ def _parcels(source: Connectomes, nodes: Nodes) -> tuple[Parcellation, str, str]
 
         xml = cifti.parcels_xml(first, spec, nodes.names)
         if not paths or cifti.is_dense(first):
-            with reading(first, "a CIFTI-2 file"):  # which may list vertices that its mesh lacks
+            with reading(first, cifti.FORM):  # which may list vertices that its mesh lacks
                 return cifti.parcellation_of(xml), "the data's parcels", xml
     is_named_by_it = not paths and Path(spec.nodes or "").suffix.casefold() == ".nii"
     if is_named_by_it:

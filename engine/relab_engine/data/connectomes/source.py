@@ -21,7 +21,7 @@ from relab_engine.errors import InputError
 from relab_engine.spec import ConnectomeSpec
 
 _BATCH = 4_000_000  # values
-_SKETCH = 16  # sums
+_N_PROJECTIONS = 16  # sums
 _SAMPLE = 20  # subjects
 
 
@@ -125,14 +125,19 @@ class Connectomes:
         return self._survey[0]
 
     @property
-    def sketches(self) -> Floats32:
+    def projections(self) -> Floats32:
         """A few random sums of each subject's edges, which keep the distances between subjects."""
         return self._survey[1]
 
     @cached_property
+    def without_copies(self) -> set[bytes]:
+        """Digests of the samples that hold no scan twice. The app checks one at each edit."""
+        return set()
+
+    @cached_property
     def _survey(self) -> tuple[dict[int, Ints], Floats32]:
-        gaps, sketches = {}, np.empty((len(self.everyone), _SKETCH), np.float32)
-        directions = sketch_directions(self.n_edges)
+        gaps, projections = {}, np.empty((len(self.everyone), _N_PROJECTIONS), np.float32)
+        directions = random_directions(self.n_edges)
         for rows, edges in self.batches(self.everyone):
             low, high = edges.min(axis=1), edges.max(axis=1)
             for row in np.flatnonzero(~(np.isfinite(low) & np.isfinite(high) & (low < high))):
@@ -141,8 +146,8 @@ class Connectomes:
                 gaps[rows.start + int(row)] = np.flatnonzero(~(present & varies))
                 edges[row, ~present] = 0
             with np.errstate(all="ignore"):
-                sketches[rows] = np.nan_to_num(edges @ directions)
-        return gaps, sketches
+                projections[rows] = np.nan_to_num(edges @ directions)
+        return gaps, projections
 
     def digest(self) -> str:
         digest = hashlib.sha256(repr((self.stored.subjects, self.nodes)).encode())
@@ -186,5 +191,5 @@ class Connectomes:
         return "; ".join(facts)
 
 
-def sketch_directions(n_features: int) -> Floats32:
-    return np.random.default_rng(0).standard_normal((n_features, _SKETCH), np.float32)
+def random_directions(n_features: int) -> Floats32:
+    return np.random.default_rng(0).standard_normal((n_features, _N_PROJECTIONS), np.float32)

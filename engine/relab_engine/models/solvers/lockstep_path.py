@@ -78,7 +78,7 @@ class _Path:
         places = [*range(done - 1, end - 1, _STRIDE), end - 1]
         while True:
             solver = PrimalDual(self._problem, working, shares[working])
-            self._sketch(solver, places, tolerance)
+            self._solve_roughly(solver, places, tolerance)
             gradients = self._gradients(self._states[end - 1])
             sizes, shares = _largest(gradients, gradients, 0.0, grid[end - 1])
             near = _above(sizes, _LIKELY)
@@ -120,7 +120,7 @@ class _Path:
         low, high = ((self.losses * (1 + side * doubt))[:end] for side in (-1, 1))
         return np.flatnonzero(low <= high.min()).tolist()
 
-    def _sketch(self, solver: PrimalDual, places: list[int], tolerance: float) -> None:
+    def _solve_roughly(self, solver: PrimalDual, places: list[int], tolerance: float) -> None:
         states, working = self._states, solver.working
         kinks = _KINKS / np.sqrt(self._problem.targets.shape[1])
         for last, place in pairwise(places):

@@ -2,8 +2,8 @@
 
     minimise  Σᵢ maskᵢ log(1 + exp(-(2yᵢ - 1)(b + xᵢw))) + (penalty / 2) ‖w‖²
 
-The solution is a smooth function of the log penalty. So the path is sketched at every few penalties
-and interpolated between them, and then solved exactly around each minimum that could be the lowest.
+The solution is a smooth function of the log penalty. So the path is solved roughly at every few
+penalties and interpolated between them, and then exactly around each possible minimum.
 """
 
 from functools import cache
@@ -21,9 +21,9 @@ from relab_engine.models.solvers.routes import is_logistic_on_gram
 from relab_engine.models.solvers.spectrum import Gram, GramMatrix
 from relab_engine.stats.inner_sets import InnerSets
 
-_SCORE_TOLERANCE, _SKETCH_TOLERANCE = 1e-6, 1e-2  # log odds
-_SKETCH_STEP = 1.2  # at most, in the log of the penalty
-_MARGIN = 0.01  # of the lowest loss. The sketch's error is near 0.0001, and on awkward data 0.003
+_SCORE_TOLERANCE, _ROUGH_TOLERANCE = 1e-6, 1e-2  # log odds
+_ROUGH_STEP = 1.2  # at most, in the log of the penalty
+_MARGIN = 0.01  # of the lowest loss. The rough path errs by 0.0001, and on awkward data 0.003
 _EXTRAPOLATED_FROM, _INTERPOLATED_FROM = 4, 6  # points
 
 
@@ -36,7 +36,7 @@ class Tuned(NamedTuple):
 def tuned_logistic(gram: Gram, labels: Floats, inner: InnerSets, penalties: Floats) -> Tuned:
     """Penalties fall in equal ratios."""
     solver = _solver(gram, labels, inner)
-    places, sketch, held_out = _sketch(solver, penalties)
+    places, rough, held_out = _rough_path(solver, penalties)
     if not places:
         return Tuned(0, 0, solver.as_dual(solver.empty_model()[-1]))
     mix = _interpolation(tuple(places))
@@ -49,7 +49,7 @@ def tuned_logistic(gram: Gram, labels: Floats, inner: InnerSets, penalties: Floa
             i for i in range(max(0, place - 1), min(len(losses), place + 2)) if i not in solutions
         ]:
             for i in around:
-                start = np.tensordot(mix[i], sketch, axes=1)
+                start = np.tensordot(mix[i], rough, axes=1)
                 solution = solver.minimise(start, penalties[i], _SCORE_TOLERANCE)
                 solutions[i] = (solution[0] if solution else start)[-1]
                 exact[i] = pooled_loss(solution[1], labels, binary=True) if solution else np.inf
@@ -61,7 +61,7 @@ def tuned_logistic(gram: Gram, labels: Floats, inner: InnerSets, penalties: Floa
 def logistic_at_last(gram: Gram, labels: Floats, inner: InnerSets, penalties: Floats) -> Tuned:
     """The whole set alone, at the last of the penalties."""
     solver = _solver(gram, labels, inner.whole())
-    start = [solver.empty_model(), *_sketch(solver, penalties)[1]][-1]
+    start = [solver.empty_model(), *_rough_path(solver, penalties)[1]][-1]
     solution = solver.minimise(start, penalties[-1], _SCORE_TOLERANCE)
     coefficients = solver.as_dual((solution[0] if solution else start)[-1])
     return Tuned(len(penalties) - 1, len(penalties), coefficients)
@@ -74,10 +74,10 @@ def _solver(gram: Gram, labels: Floats, inner: InnerSets) -> Newton:
     return PrimalNewton(gram.spectrum, labels, inner)
 
 
-def _sketch(solver: Newton, penalties: Floats) -> tuple[list[int], Floats, Floats]:
+def _rough_path(solver: Newton, penalties: Floats) -> tuple[list[int], Floats, Floats]:
     """Some places in the grid, with every set's coefficients and the held-out scores at each."""
     stride = (
-        max(1, int(_SKETCH_STEP / np.log(penalties[0] / penalties[1]))) if len(penalties) > 1 else 1
+        max(1, int(_ROUGH_STEP / np.log(penalties[0] / penalties[1]))) if len(penalties) > 1 else 1
     )
     last = len(penalties) - 1
     places: list[int] = []
@@ -87,7 +87,7 @@ def _sketch(solver: Newton, penalties: Floats) -> tuple[list[int], Floats, Float
         start = solver.empty_model()
         if recent := tuple(earlier - place for earlier in places[-_EXTRAPOLATED_FROM:]):
             start = np.tensordot(_lagrange(recent), path[-len(recent) :], axes=1)
-        if not (solution := solver.minimise(start, penalties[place], _SKETCH_TOLERANCE)):
+        if not (solution := solver.minimise(start, penalties[place], _ROUGH_TOLERANCE)):
             break
         places.append(place)
         path.append(solution[0])
