@@ -15,6 +15,7 @@ STUDIES = {
     "forty_targets": (PAPER, NO_TESTS | {"targets": FORTY, "repeats": 20}),
     "folds": (PAPER, {"kind": "cross_validation", "scope": "cohort"}),
     "large": ((4000, 100), {"repeats": 6}),
+    "large_binary": ((4000, 100), {"repeats": 6, "permutations": 0, "targets": ["Gender"]}),
     "by_site": (PAPER, {"split_by": "site", "repeats": 20}),
     "combat": (PAPER, NO_TESTS | {"harmonize": "combat"}),
 }

@@ -377,9 +377,26 @@ def test_logistic_ridge_chooses_as_if_it_solved_every_penalty(seed, n, p, with_s
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(logistic_ridge, "_ROUGH_STEP", 0)
         patch.setattr(logistic_ridge, "_ROUGH_TOLERANCE", 1e-7)
+        patch.setattr(logistic_ridge, "_ROUGHEST", 1e-7)
         plain = MODELS["ridge"].fit(case, Targets.of(y, True))
     assert interpolated.tuning.value == plain.tuning.value
     assert interpolated.train_scores == pytest.approx(plain.train_scores, abs=1e-4)
+
+
+def test_a_second_minimum_behind_a_high_loss_is_solved_as_closely_as_the_first():
+    losses = {4: 0.5, 3: 0.9, 2: 0.49, 1: 0.6}
+
+    class AsWrongAsAllowed:
+        def empty_model(self):
+            return np.zeros((1, 1))
+
+        def minimise(self, start, penalty, tolerance):
+            return start, -np.log(np.expm1([losses[penalty]])) - tolerance / 2
+
+    with mock.patch.object(logistic_ridge, "_ROUGH_STEP", 0):
+        path = logistic_ridge._rough_path(AsWrongAsAllowed(), np.ones(1), np.array([*losses]))
+    found = np.logaddexp(0, -path[2][:, 0])
+    assert found == pytest.approx([*losses.values()], abs=0.005)
 
 
 @given(st.integers(0, 10**6), st.integers(3, 90), st.integers(20, 130), st.integers(1, 11))

@@ -4,6 +4,7 @@
 
 The solution is a smooth function of the log penalty. So the path is solved roughly at every few
 penalties and interpolated between them, and then exactly around each possible minimum.
+The weakest penalties cost the most, and need the least precision where their loss is far too high.
 """
 
 from functools import cache
@@ -22,6 +23,7 @@ from relab_engine.models.solvers.spectrum import Gram, GramMatrix
 from relab_engine.stats.inner_sets import InnerSets
 
 _SCORE_TOLERANCE, _ROUGH_TOLERANCE = 1e-6, 1e-2  # log odds
+_PER_EXCESS, _ROUGHEST = 2, 1.0  # log odds: for each unit of mean loss above the lowest; at most
 _ROUGH_STEP = 1.2  # at most, in the log of the penalty
 _MARGIN = 0.01  # of the lowest loss. The rough path errs by 0.0001, and on awkward data 0.003
 _EXTRAPOLATED_FROM, _INTERPOLATED_FROM = 4, 6  # points
@@ -36,7 +38,7 @@ class Tuned(NamedTuple):
 def tuned_logistic(gram: Gram, labels: Floats, inner: InnerSets, penalties: Floats) -> Tuned:
     """Penalties fall in equal ratios."""
     solver = _solver(gram, labels, inner)
-    places, rough, held_out = _rough_path(solver, penalties)
+    places, rough, held_out = _rough_path(solver, labels, penalties)
     if not places:
         return Tuned(0, 0, solver.as_dual(solver.empty_model()[-1]))
     mix = _interpolation(tuple(places))
@@ -61,7 +63,7 @@ def tuned_logistic(gram: Gram, labels: Floats, inner: InnerSets, penalties: Floa
 def logistic_at_last(gram: Gram, labels: Floats, inner: InnerSets, penalties: Floats) -> Tuned:
     """The whole set alone, at the last of the penalties."""
     solver = _solver(gram, labels, inner.whole())
-    start = [solver.empty_model(), *_rough_path(solver, penalties)[1]][-1]
+    start = [solver.empty_model(), *_rough_path(solver, labels, penalties)[1]][-1]
     solution = solver.minimise(start, penalties[-1], _SCORE_TOLERANCE)
     coefficients = solver.as_dual((solution[0] if solution else start)[-1])
     return Tuned(len(penalties) - 1, len(penalties), coefficients)
@@ -74,7 +76,9 @@ def _solver(gram: Gram, labels: Floats, inner: InnerSets) -> Newton:
     return PrimalNewton(gram.spectrum, labels, inner)
 
 
-def _rough_path(solver: Newton, penalties: Floats) -> tuple[list[int], Floats, Floats]:
+def _rough_path(
+    solver: Newton, labels: Floats, penalties: Floats
+) -> tuple[list[int], Floats, Floats]:
     """Some places in the grid, with every set's coefficients and the held-out scores at each."""
     stride = (
         max(1, int(_ROUGH_STEP / np.log(penalties[0] / penalties[1]))) if len(penalties) > 1 else 1
@@ -83,16 +87,27 @@ def _rough_path(solver: Newton, penalties: Floats) -> tuple[list[int], Floats, F
     places: list[int] = []
     path: list[Floats] = []
     held_out: list[Floats] = []
+    tolerance, lowest = _ROUGH_TOLERANCE, np.inf
     for place in (*range(0, last, stride), last):
         start = solver.empty_model()
         if recent := tuple(earlier - place for earlier in places[-_EXTRAPOLATED_FROM:]):
             start = np.tensordot(_lagrange(recent), path[-len(recent) :], axes=1)
-        if not (solution := solver.minimise(start, penalties[place], _ROUGH_TOLERANCE)):
+        while solution := solver.minimise(start, penalties[place], tolerance):
+            loss = float(pooled_loss(solution[1], labels, binary=True)) / len(labels)
+            used, tolerance, start = tolerance, _tolerance(loss - lowest), solution[0]
+            if used <= 2 * tolerance:  # or else the loss has come down again
+                break
+        if not solution:
             break
+        lowest = min(lowest, loss)
         places.append(place)
         path.append(solution[0])
         held_out.append(solution[1])
     return places, np.array(path), np.array(held_out)
+
+
+def _tolerance(excess_loss: float) -> float:
+    return min(max(_ROUGH_TOLERANCE, _PER_EXCESS * excess_loss), _ROUGHEST)
 
 
 @cache
