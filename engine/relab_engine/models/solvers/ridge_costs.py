@@ -29,7 +29,7 @@ def _logistic(work: Workload, iterations: float) -> Cost:
         each = (
             0.01 + 4e-6 * sets * min(n, 400) + 2.2e-8 * (sets + 4) * n * rank + 8e-11 * n * rank**2
         )
-    each *= 1 + 0.14 * work.n_removed**0.5
+    each *= 1 + 0.07 * work.n_removed**0.5
     return Cost(work.n_targets * each, (1500 * sets + (8 if rank == n else 24) * rank) * n)
 
 
