@@ -13,11 +13,8 @@ gc.set_threshold(50_000)  # collections are slow with so many modules loaded
 
 
 def pytest_collection_modifyitems(items):
-    """The readers' tests fill the time in which the kernels compile.
-
-    The slow folders follow, so that no long file is left running alone at the end.
-    """
-    order = {"data": 0, "tui": 1, "runs": 2, "studies": 3, "tests": 4, "reports": 5}
+    """The slow folders go first, so that no long file is left running alone at the end."""
+    order = {"tui": 0, "runs": 1, "studies": 2, "tests": 3, "reports": 4}
     items.sort(key=lambda item: order.get(item.path.parent.name, len(order)))
 
 
