@@ -97,3 +97,11 @@ def test_runs_with_other_views_and_targets_are_compared(files):
 def test_runs_of_one_name_are_told_apart_by_their_folders():
     paths = [Path(text) for text in ("/a/runs/demo", "/b/runs/demo", "/a/old/demo", "/a/runs/x")]
     assert list(run_names(paths).values()) == ["a/runs/demo", "b/runs/demo", "old/demo", "x"]
+
+
+def test_a_setting_within_a_table_keeps_the_tables_name(files):
+    study = {"targets": ["Gender"], "repeats": 1, "permutations": 0, "written": False}
+    runs = (files.run(classes={"Gender": pair}, **study) for pair in (["F", "M"], ["M", "F"]))
+    assert comparison.settings(*runs, ("a", "b")).to_numpy().tolist() == [
+        ["classes.Gender", "F, M", "M, F"]
+    ]

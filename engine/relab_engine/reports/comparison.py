@@ -18,7 +18,7 @@ def settings(first: Results, second: Results, names: tuple[str, str]) -> pd.Data
     ]
     digests = first.provenance["inputs"], second.provenance["inputs"]
     rows = [
-        (key[-1] if key[0] == "experiment" else ".".join(key), as_typed(a), as_typed(b))
+        (".".join(key).removeprefix("experiment."), as_typed(a), as_typed(b))
         for key, a, b in differences(specs[0], specs[1])
     ]
     rows += [
