@@ -60,10 +60,13 @@ class Draft:
     def listed(self, key: Key) -> list[Any]:
         return as_list(self.get(key))
 
-    def add(self, key: Key, values: list[Any]) -> None:
-        """To a key that takes a list, those that it lacks."""
+    def extended(self, key: Key, values: list[Any]) -> list[Any]:
+        """The key's list, and then the values that it lacks."""
         listed = self.listed(key)
-        self.set(key, listed + [value for value in dict.fromkeys(values) if value not in listed])
+        return listed + [value for value in dict.fromkeys(values) if value not in listed]
+
+    def add(self, key: Key, values: list[Any]) -> None:
+        self.set(key, self.extended(key, values))
 
     def set(self, key: Key, value: Any) -> None:
         """None restores the default."""

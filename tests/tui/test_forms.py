@@ -62,3 +62,13 @@ async def test_a_bad_node_table_marks_its_own_key(files, count):
     vectors = {"path": "fc.npy", "subjects": "subjects.txt", "edge_order": "row"}
     async with driving(files.spec(connectome=vectors | {"nodes": "nodes.csv"})) as user:
         assert list(user.app.workspace.problems) == [("connectomes", "fc", "nodes")]
+
+
+async def test_a_picked_file_joins_its_list_once(files):
+    async with driving(files.spec(cohort={"tables": ["unrestricted.csv"]})) as user:
+        await user.go_to("tables")
+        for _ in range(2):
+            await user.press("enter")
+            await user.type(str(files / "restricted.csv"), "enter")
+            tables = user.app.workspace.draft.get(("cohort", "tables"))
+            assert tables == ["unrestricted.csv", "restricted.csv"]

@@ -128,7 +128,7 @@ class Form(Vertical):
             start = workspace.draft.absolute(current[0] if current and not info.is_list else ".")
             title = f"Add a file to {info.name}" if info.is_list else info.name
             self.app.push_screen(
-                FilePicker(title, start), lambda path: self._pick_path(field, current, path)
+                FilePicker(title, start), lambda path: self._pick_path(field, path)
             )
         else:
             self.action_type()
@@ -197,10 +197,11 @@ class Form(Vertical):
     def _pick(self, field: Field, values: list[Any]) -> None:
         self._set(field, values if field.info and field.info.is_list else values[0])
 
-    def _pick_path(self, field: Field, current: list[str], path: Path | None) -> None:
-        relative = self.app.workspace.draft.relative(path or "")
-        kept = current if field.info and field.info.is_list else []
-        self._pick(field, list(dict.fromkeys([*kept, relative])))
+    def _pick_path(self, field: Field, path: Path | None) -> None:
+        draft = self.app.workspace.draft
+        relative = draft.relative(path or "")
+        is_list = field.info and field.info.is_list
+        self._set(field, draft.extended(field.key, [relative]) if is_list else relative)
 
     def _set(self, field: Field, value: Any) -> None:
         self._sought = field.key

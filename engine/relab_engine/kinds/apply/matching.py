@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
@@ -30,8 +31,12 @@ class Match:
     confounds: tuple[Confound, ...]  # as the model codes them
     unseen: Ints  # each subject's site if the model never saw it, and else -1
     filled: float
-    scored: Ints  # the rows with the target, unless the model was fitted on some of them
     overlap: int  # of the rows with the target and the training cohort, as far as that shows
+
+    @property
+    def scored(self) -> Ints:
+        """The rows with the target, unless the model was fitted on some of them."""
+        return np.empty(0, np.int64) if self.overlap else _with_target(self.cohort)
 
 
 def match(model: SavedModel, inputs: Inputs, asked: Apply) -> Match:
@@ -63,13 +68,9 @@ def match(model: SavedModel, inputs: Inputs, asked: Apply) -> Match:
         columns = _columns(model, inputs, cohort, experiment, names)
         confounds = model.coded(columns)
     lacking = sum(_n_lacking(source.gaps.get(row), places) for row in features.rows)
-    scored, shared = np.empty(0, np.int64), 0
-    if cohort.targets:
-        known = np.flatnonzero(np.isfinite(cohort.targets[0].values))
-        if shared := _overlap(model, source, features.rows[known], places):
-            experiment = experiment.model_copy(update={"targets": [], "classes": {}})
-        else:
-            scored = known
+    shared = _overlap(model, source, features.rows[_with_target(cohort)], places)
+    if shared:
+        experiment = experiment.model_copy(update={"targets": [], "classes": {}})
     return Match(
         experiment,
         cohort,
@@ -78,9 +79,14 @@ def match(model: SavedModel, inputs: Inputs, asked: Apply) -> Match:
         confounds,
         _unseen_sites(cohort, confounds),
         lacking / len(places) / len(features.rows),
-        scored,
         shared,
     )
+
+
+def _with_target(cohort: Cohort) -> Ints:
+    if not cohort.targets:
+        return np.empty(0, np.int64)
+    return np.flatnonzero(np.isfinite(cohort.targets[0].values))
 
 
 def _n_lacking(gaps: Ints | None, places: Ints) -> int:
@@ -179,14 +185,15 @@ def _unseen_sites(cohort: Cohort, confounds: tuple[Confound, ...]) -> Ints:
 
 
 def _overlap(model: SavedModel, source: Connectomes, rows: Ints, places: Ints) -> int:
-    def scans() -> Iterator[Floats32]:
-        return (scan[places] for _, block in source.batches(rows) for scan in block)
+    def blocks() -> Iterator[Floats32]:
+        return (block[:, places] for _, block in source.batches(rows))
 
     means, sds, n_trained = model.arrays["means"], model.arrays["sds"], model.about.n_subjects
     if len(rows) == n_trained:  # its own cohort has its means, however few the features are
-        own_means = sum(scan.astype(float) for scan in scans()) / n_trained
+        own_means = sum(block.sum(axis=0, dtype=float) for block in blocks()) / n_trained
         if np.all(np.abs(own_means - means) <= 1e-3 * sds + 1e-6):
             return n_trained
-    if (trained := model.arrays.get("sketch")) is None:
+    if not len(rows) or (trained := model.arrays.get("sketch")) is None:
         return 0
-    return overlap(trained, sketch(scans(), means, sds, len(trained)), n_trained, len(rows))
+    own = sketch(chain.from_iterable(blocks()), means, sds, len(trained))
+    return overlap(trained, own, n_trained, len(rows))

@@ -76,13 +76,14 @@ class ApplyReporter(PredictingReporter):
             return super().verdict(choice)
         target, (connectome,) = self._applied["target"], self.run.spaces
         heading = f"{target}: {connectome}, {self._about.model}, n = {self._n_subjects:,}"
-        lines = [f"Accuracy: not tested, as this cohort lacks {target}."]
         if overlap := self._applied.get("overlap"):
             lines = [
                 f"Accuracy: not tested, as the model was fitted on about {overlap:,} of these "
                 "subjects, which would flatter it.",
                 "To test it, leave them out with include, and run this in another folder.",
             ]
+        else:
+            lines = [f"Accuracy: not tested, as this cohort lacks {target}."]
         lines.append("The predictions are in private/predictions.csv.")
         return [block(heading, lines)]
 
