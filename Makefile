@@ -8,15 +8,17 @@ NO_PYTHON := relab needs Python $(VERSION). Get it with 'uv python install $(VER
 # The tests start Python many times, and modules are compiled only as they are used.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint
+.PHONY: demo kernels test lint
 
 demo: .venv/installed
 	@if [ -t 0 ] && [ -t 1 ]; then $(BIN)/relab --demo; else $(BIN)/relab --demo --batch; fi
 
+kernels: .venv/installed-dev
+	$(BIN)/python -m tests.compile
+
 # Four processes for two cores, since many tests wait for the app, a signal or Slurm.
 # As in the workers, glibc reuses the memory of arrays, which saves page faults.
-test: .venv/installed-dev
-	$(BIN)/python -m tests.compile & \
+test: kernels
 	MALLOC_MMAP_THRESHOLD_=67108864 MALLOC_TRIM_THRESHOLD_=134217728 \
 		$(BIN)/pytest --numprocesses=4 --dist=loadfile --no-loadscope-reorder
 

@@ -3,6 +3,8 @@
 import sys
 import time
 from contextlib import nullcontext
+from copy import deepcopy
+from functools import lru_cache
 from pathlib import Path
 from unittest.mock import patch
 
@@ -46,12 +48,14 @@ REPORTABLE = {
     "lesion": {"kind": "lesion", "targets": [HOSTILE], "repeats": 1, "folds": 2},
 }
 
+_simulated = lru_cache(maxsize=4)(simulate)
+
 
 class Files:
     def __init__(self, folder: Path, n_subjects=140, n_nodes=14, seed=3, n_sites=1):
         folder.mkdir(parents=True)
         self.folder, self.n_nodes = folder, n_nodes
-        self.cohort = simulate(n_subjects, n_nodes, seed, n_sites)
+        self.cohort = deepcopy(_simulated(n_subjects, n_nodes, seed, n_sites))
         self.edges = self.cohort.edges
         self.table = self.cohort.unrestricted.merge(self.cohort.restricted)
         self.ids = self.table["Subject"].astype(str).tolist()

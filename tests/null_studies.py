@@ -2,12 +2,14 @@
 
 import tempfile
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 
+from relab_engine.part import Part
 from relab_engine.stats.kinship import Kinship
 from tests.cohorts import Files
 from tests.fitting import fit
@@ -19,6 +21,12 @@ TARGETS = {
     "binary": lambda z, age: z + age > 0,
     "unbalanced": lambda z, age: z + age > np.quantile(z + age, 0.85),
 }
+
+
+def summary_of(files, **study):
+    """Without the pictures and predictions that close a run, which take a third of its time."""
+    with patch("relab_engine.runs.execute.WorkerPool.close", lambda *_: Part()):
+        return files.run(written=False, **study).table("summary")
 
 
 def null_files(folder, target, relatives, confounds, seed, n_targets, n_subjects, signal=0.0):
@@ -50,7 +58,7 @@ def rejections(
         study |= {"sample_sizes": [n * 5 // 6], "permutations": 39, "repeats": 2}
         if "kind" not in settings:
             study |= {"chance": False, "nbs_permutations": 199}
-        summary = files.run(written=False, **study | settings).table("summary")
+        summary = summary_of(files, **study | settings)
     tested = summary.dropna(subset="p").assign(rejected=lambda t: t["p"] <= 0.05)
     detected = summary.query("metric == 'detected'").assign(rejected=lambda t: t["mean"])
     found = pd.concat([tested, detected]).astype({"rejected": float})
@@ -63,8 +71,8 @@ def differences(binary, signal, settings, seed, n_targets=10):
     Two connectomes are equally noisy copies of one. Without signal, models and sizes are equal too.
     """
     kind, rng = "binary" if binary else "normal", np.random.default_rng(seed)
-    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
-        patch.setattr("relab_engine.reports.summary.has_valid_test", lambda *_: True)
+    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patched:
+        patched.setattr("relab_engine.reports.summary.has_valid_test", lambda *_: True)
         files, study = null_files(folder, kind, True, True, seed, n_targets, N_SUBJECTS, signal)
         edges, connectomes = np.load(files / "fc.npy"), {}
         for name in "ab":
@@ -126,8 +134,8 @@ def site_rejections(target, split_by, seed, n_targets=100, **settings):
         study |= {} if settings.get("kind") == "lesion" else {"chance": False}
         study |= {"allow_extreme": True, "split_by": split_by}
         files.spec({"include": ["part = 1"]}, name="second")
-        run = files.run(written=False, targets=targets, **study | settings)
-        summary = run.table("summary").query("metric in ('r', 'icc', 'icc_haufe', 'detected')")
+        summary = summary_of(files, targets=targets, **study | settings)
+    summary = summary.query("metric in ('r', 'icc', 'icc_haufe', 'detected')")
     rejected = (summary["p"] <= 0.05).where(summary["metric"] != "detected", summary["mean"])
     return summary.assign(rejected=rejected.astype(float), split_by=split_by, kind=target)
 

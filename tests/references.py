@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.decomposition import PCA
-from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge, enet_path, lars_path
+from sklearn.linear_model import LinearRegression, Ridge, enet_path, lars_path
 from sklearn.svm import SVR, LinearSVR
 
 
@@ -74,17 +74,28 @@ def ridge_path(x, y, grid):
 
 
 def logistic_ridge_path(x, y, grid):
-    # A rotation leaves the model as it is, and keeps Newton's method small.
+    """By Newton's method. scikit-learn's agrees, but spends its time on checking each call."""
+    # A rotation leaves the model as it is, and keeps the Hessian small.
     rotation = np.linalg.svd(x, full_matrices=False)[2]
-    model = LogisticRegression(solver="newton-cholesky", tol=1e-10, warm_start=True)
-    weights, intercepts = [], []
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        for penalty in grid:
-            model.set_params(alpha=penalty).fit(x @ rotation.T, y)
-            weights.append(model.coef_[0] @ rotation)
-            intercepts.append(model.intercept_[0])
-    return np.array(weights), np.array(intercepts)
+    design = np.c_[x @ rotation.T, np.ones(len(y))]
+
+    def objective(v, penalties):
+        return np.sum(np.logaddexp(0, (1 - 2 * y) * (design @ v))) + penalties @ v**2 / 2
+
+    v, solutions = np.zeros(design.shape[1]), []
+    for penalty in grid:
+        penalties, decrement = np.r_[np.full(len(rotation), penalty), 0], np.inf
+        while decrement > 1e-10:
+            p = expit(design @ v)
+            gradient = (p - y) @ design + penalties * v
+            step = np.linalg.solve(design.T * (p * (1 - p)) @ design + np.diag(penalties), gradient)
+            decrement = gradient @ step
+            while decrement > 1e-4 and objective(v - step, penalties) > objective(v, penalties):
+                step /= 2
+            v = v - step
+        solutions.append(v)
+    solutions = np.array(solutions)
+    return solutions[:, :-1] @ rotation, solutions[:, -1]
 
 
 def lasso_path(x, y, grid):

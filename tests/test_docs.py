@@ -126,7 +126,7 @@ def test_the_readme_and_slurm_examples():
     assert plan(shortened(table, SAMPLES), 1).estimate.workers == 1
 
 
-def test_the_sample_data_show_the_papers_findings(tmp_path):
+def test_the_sample_data_show_the_papers_findings(tmp_path, unwritten):
     def means(name, **experiment):
         run = relab_engine.run(
             shortened(sample(name), SAMPLES, **experiment), tmp_path / name, 1, html=False

@@ -15,13 +15,24 @@ from relab_engine.data.inputs import load_inputs
 from tests.cohorts import Files, values
 from tests.layouts import LAYOUTS, PER_SUBJECT, each, series
 
+STUDY = {"sample_sizes": [28], "models": ["ridge", "univariate"]}
 
-@pytest.fixture
-def files(tmp_path):
-    files = Files(tmp_path / "data", n_subjects=30, n_nodes=9)  # 36 edges, which is also 6 x 6
+
+def small_cohort(folder):
+    files = Files(folder / "data", n_subjects=30, n_nodes=9)  # 36 edges, which is also 6 x 6
     files.edges *= 0.2
     np.save(files / "fc.npy", files.edges)
     return files
+
+
+@pytest.fixture
+def files(tmp_path):
+    return small_cohort(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def plain(tmp_path_factory):
+    return small_cohort(tmp_path_factory.mktemp("plain")).run(**STUDY)
 
 
 def read(files, cohort=None, **keys):
@@ -36,10 +47,10 @@ def edges(files, **keys):
 
 
 @pytest.mark.parametrize("name", LAYOUTS)
-def test_every_layout_gives_the_same_results(files, name):
-    keys, study = LAYOUTS[name](files), {"sample_sizes": [28], "models": ["ridge", "univariate"]}
+def test_every_layout_gives_the_same_results(files, plain, name):
+    keys = LAYOUTS[name](files)
     assert edges(files, **keys) == pytest.approx(files.edges, abs=1e-7)
-    ours, plain = files.run(connectome=keys, **study), files.run(**study)
+    ours = files.run(connectome=keys, **STUDY)
     assert values(ours) == pytest.approx(values(plain), abs=1e-4)
     assert values(ours, "regions", "node").tolist() == values(plain, "regions", "node").tolist()
     for path in ours.folder.path.glob("*.pscalar.nii"):

@@ -103,7 +103,7 @@ def test_the_positive_class_is_stated_and_turns_the_map(files):
     ],
     ids=lambda kind: kind["kind"],
 )
-def test_a_target_with_its_own_sample_gives_what_it_gives_alone(files, kind):
+def test_a_target_with_its_own_sample_gives_what_it_gives_alone(files, kind, unwritten):
     files.with_columns(sparse=files.table[OTHER].mask(np.arange(140) % 3 == 0))
     together = files.run(targets=[SCORE, "sparse"], samples="per_target", confounds=["FD"], **kind)
     for target in (SCORE, "sparse"):

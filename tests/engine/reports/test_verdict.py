@@ -9,6 +9,8 @@ from relab_engine.reports import p_values, verdict
 from relab_tui.cli import main
 from tests.cohorts import EVERY_KIND, SCORE, Files, values
 
+pytestmark = pytest.mark.usefixtures("unwritten")
+
 GRADES = "poor|fair|good|excellent|it replicates"
 
 

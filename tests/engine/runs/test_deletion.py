@@ -1,16 +1,14 @@
 """A run folder that is deleted while the run goes on."""
 
 import shutil
-from contextlib import contextmanager
 
-import psutil
 import pytest
 
 import relab_engine
 from relab_engine import Stopped
 from relab_engine.pipeline import stages
 from tests.cohorts import wait_for
-from tests.engine.runs.test_survival import STUDY, start, units_done
+from tests.engine.runs.test_survival import STUDY, paused, start, units_done
 
 
 def run_until(stage, fault, files):
@@ -100,15 +98,3 @@ def test_with_workers(files):
     assert (process.returncode, "Traceback" in message) == (1, False)
     assert "was deleted or moved" in message
     assert not (files / "run").exists(), list((files / "run").rglob("*"))
-
-
-@contextmanager
-def paused(processes):
-    for process in processes:
-        process.suspend()
-    try:
-        wait_for(lambda: all(process.status() == psutil.STATUS_STOPPED for process in processes))
-        yield
-    finally:
-        for process in processes:
-            process.resume()

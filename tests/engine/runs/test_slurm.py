@@ -14,7 +14,7 @@ from relab_engine.runs.folder import RunFolder
 from relab_engine.runs.slurm import any_alive
 from relab_tui.cli import main
 from tests.cohorts import REPORTABLE, open_to_others, wait_for
-from tests.engine.runs.test_survival import STUDY, finish, reports, units_done
+from tests.engine.runs.test_survival import STUDY, finish, reports, task_files, units_done
 from tests.tui.driver import driving
 
 pytestmark = pytest.mark.skipif(
@@ -52,15 +52,15 @@ def test_cancelled_jobs_are_taken_up_again(files):
     relab_engine.run(spec, folder.path)
     with pytest.raises(InputError, match="Slurm jobs"):
         relab_engine.run(spec, folder.path)
-    wait_for(lambda: units_done(folder.path))
+    wait_for(lambda: task_files(folder.path))
     control.cancel(folder)
     wait_for(lambda: not any_alive(folder.status().jobs))
     assert control.true_status(folder).state == "interrupted"
-    before = units_done(folder.path)
+    before = task_files(folder.path)
 
     relab_engine.run(spec, folder.path)
     array = folder.status().jobs[0]
-    wait_for(lambda: units_done(folder.path) > before)
+    wait_for(lambda: task_files(folder.path) - before)
     subprocess.run(["scancel", f"{array}_1"], check=True)
     wait_for(lambda: folder.status().state in ("finished", "failed"))
     assert reports(folder.path) == clean

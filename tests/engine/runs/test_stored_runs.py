@@ -38,7 +38,7 @@ def test_they_open_whole_without_their_data(stored, monkeypatch):
     monkeypatch.setattr("relab_engine.outputs.exports._write_figure", lambda job: set())
     monkeypatch.setattr("relab_engine.outputs.html._MOST_FIGURES", 0)  # each view is built below
     shutil.rmtree(stored / "data")
-    methods = set()
+    methods, readings = set(), Readings()
     for folder in (stored / "runs").iterdir():
         run = relab_engine.Run(folder)
         assert run.partial == (folder.name == "unfinished")
@@ -48,7 +48,7 @@ def test_they_open_whole_without_their_data(stored, monkeypatch):
         assert "<li>" in report.read_text()
         methods |= set(run.table("summary")["p_method"] if "summary" in run.table_names else ())
         for view in ("Summary", "Audit", *(view.name for view in run.reporter.views())):
-            contents = read_contents(Readings(), [folder], view, {}, "")
+            contents = read_contents(readings, [folder], view, {}, "")
             assert (
                 contents.tables[0].count if contents.tables else not contents.charts[0].is_empty
             ), (folder, view)

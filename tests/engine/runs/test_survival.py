@@ -10,7 +10,7 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import numpy as np
 import psutil
@@ -66,6 +66,11 @@ def units_done(folder):
     return Tasks(run, run.provenance()).done(verify=True) if run.is_run else set()
 
 
+def task_files(folder):
+    """Cheap enough to poll, which reading them is not."""
+    return set(folder.glob("tasks/[0-9a-f]*.zip"))
+
+
 def start(spec, folder, **more):
     command = [
         sys.executable,
@@ -79,6 +84,19 @@ def start(spec, folder, **more):
         "2",
     ]
     return psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **more)
+
+
+@contextmanager
+def paused(processes):
+    for process in processes:
+        process.suspend()
+    try:
+        wait_for(lambda: all(process.status() == psutil.STATUS_STOPPED for process in processes))
+        yield
+    finally:
+        for process in processes:
+            with suppress(psutil.NoSuchProcess):
+                process.resume()
 
 
 def all_gone(processes):
@@ -117,23 +135,19 @@ def test_signals_killed_workers_and_a_full_disk(study, tmp_path):
         ("worker", 1),
         (signal.SIGKILL, -9),
     ):
-        before, process = units_done(folder), start(spec, folder, preexec_fn=heeds_hang_ups)
-        wait_for(lambda before=before: units_done(folder) > before)
+        before, process = task_files(folder), start(spec, folder, preexec_fn=heeds_hang_ups)
+        wait_for(lambda before=before: task_files(folder) - before)
         children = process.children(recursive=True)
         workers = [child for child in children if "popen_loky" in " ".join(child.cmdline())]
-        for worker in workers:  # or on a busy machine, the run could finish first
-            worker.suspend()
-        if fault == "cancel":
-            with pytest.raises(InputError, match="another process"):
-                finish(spec, folder)
-            assert main(["--cancel", str(folder)]) == 0
-        elif fault == "worker":
-            workers[0].kill()
-        else:
-            process.send_signal(fault)
-        for worker in workers:
-            with suppress(psutil.NoSuchProcess):
-                worker.resume()
+        with paused(workers):  # or on a busy machine, the run could finish first
+            if fault == "cancel":
+                with pytest.raises(InputError, match="another process"):
+                    finish(spec, folder)
+                assert main(["--cancel", str(folder)]) == 0
+            elif fault == "worker":
+                workers[0].kill()
+            else:
+                process.send_signal(fault)
         assert process.wait() == code
         all_gone(children)
         assert "Traceback" not in process.stderr.read()

@@ -5,6 +5,7 @@ from itertools import product
 import numpy as np
 import pytest
 from scipy import stats
+from sklearn.linear_model import LogisticRegression
 
 from tests import references
 from tests.cohorts import SCORE, Files, values
@@ -93,6 +94,18 @@ def test_model(tmp_path, model, target, n_nodes):
         compare(files, model, target, size=50, inner_folds=2)
         return
     compare(with_signal(tmp_path, n_nodes), model, target, inner_folds=4 if "cpm" in model else 3)
+
+
+@pytest.mark.parametrize("n_features", [10, 90])
+def test_the_literal_logistic_ridge_is_scikit_learns(n_features):
+    rng, grid = np.random.default_rng(0), np.logspace(5, -5, 11)
+    x = rng.normal(0.3, 0.2, (40, n_features))
+    y = 1.0 * (x[:, 0] + rng.normal(0, 0.2, 40) > 0.4)
+    path = references.logistic_ridge_path(x, y, grid)
+    for penalty, weights, intercept in zip(grid, *path, strict=True):
+        model = LogisticRegression(alpha=penalty, solver="newton-cholesky", tol=1e-12).fit(x, y)
+        assert weights == pytest.approx(model.coef_[0], rel=1e-5, abs=1e-9)
+        assert intercept == pytest.approx(model.intercept_[0], rel=1e-5)
 
 
 @pytest.mark.parametrize("model", ["ridge", "lasso", "cpm_positive"])
