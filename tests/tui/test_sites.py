@@ -1,9 +1,11 @@
 """Sites in the app and in --check."""
 
 import subprocess
+import threading
 
 import pytest
 
+from relab_tui.app.workspace import Workspace
 from tests.cohorts import RELAB, SCORE, Files
 from tests.tui.driver import driving
 
@@ -39,3 +41,22 @@ def test_check_says_what_is_done_with_simulated_sites():
     subprocess.run([*RELAB, *simulate], check=True)
     said = subprocess.check_output([*RELAB, "--check", "new/spec.toml"], text=True)
     assert "Sites: 5 in site, removed as a confound, balanced over splits" in said
+
+
+async def test_a_plot_stays_when_a_slow_check_of_the_study_ends(tmp_path, monkeypatch):
+    files, go_on, plan = Files(tmp_path / "data", n_sites=4), threading.Event(), Workspace._plan
+    async with driving(files.spec(confounds=["FD"]), workers=1) as user:
+        await user.press(*["tab"] * 5, "enter")
+        await user.see("Size of each site")
+        monkeypatch.setattr(Workspace, "_plan", lambda *given: go_on.wait() and plan(*given))
+        user.app.workspace.refresh()
+        go_on.set()
+        await user.settle()
+        assert user.app.workspace.plan and "Size of each site" in user.text
+
+        go_on.clear()
+        user.app.workspace.refresh()
+        await user.burst("tab")
+        await user.wait_for(lambda: "excluded from any experiment" in user.text)
+        go_on.set()
+        await user.see("excluded from this experiment")

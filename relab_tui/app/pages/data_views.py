@@ -43,17 +43,24 @@ class DataView(Page):
         self.plot = Plot()
         self.subject: int | None = None  # the row of the subject table to show on arrival
         self.wanted = ""
+        self._shown: Browser | None = None
 
     def compose(self) -> ComposeResult:
         yield self.note
         yield self.grid
 
     def enter(self) -> None:
-        self.data_changed()
+        self.refill()
         (self.grid if self.grid.is_mounted else self.plot).focus()
 
     def data_changed(self) -> None:
+        """A check of the study may end at any time, and must not undo what a key has done."""
+        if self._shown is None or self._shown is not self.app.workspace.browser:
+            self.refill()
+
+    def refill(self) -> None:
         workspace = self.app.workspace
+        self._shown = workspace.browser
         if workspace.browser:
             self.fill(workspace.browser)
         else:
@@ -84,7 +91,7 @@ class DataView(Page):
     def action_filter(self) -> None:
         def apply(text: str | None) -> None:
             self.wanted = text or ""
-            self.data_changed()
+            self.refill()
             self.app.show_hints()
 
         self.app.push_screen(Prompt("Filter", self.wanted, self.filter_help), apply)
@@ -179,12 +186,12 @@ class Subjects(DataView):
         if self._names:
             name = self._names[self.grid.column]
             self._sort = (name, self._sort == (name, False))
-            self.data_changed()
+            self.refill()
 
     def action_columns(self) -> None:
         def choose(names: list[str] | None) -> None:
             self._chosen = names or []
-            self.data_changed()
+            self.refill()
 
         if browser := self.app.workspace.browser:
             options = dict.fromkeys(browser.names[1:], "")
@@ -297,18 +304,18 @@ class Connectome(DataView):
 
     def action_step(self, step: int) -> None:
         self.subject = 0 if self.subject is None else self.subject + step
-        self.data_changed()
+        self.refill()
 
     def action_mean(self) -> None:
         self.subject = None
-        self.data_changed()
+        self.refill()
 
     def action_next_set(self) -> None:
         browser = self.app.workspace.browser
         if browser and len(browser.inputs.connectomes) == 1:
             self.app.tell("There is one set of connectomes. In Files, a adds another.")
         self._place += 1
-        self.data_changed()
+        self.refill()
 
 
 class Excluded(DataView):
@@ -316,6 +323,9 @@ class Excluded(DataView):
 
     BINDINGS: ClassVar[list[BindingType]] = [_FILTER]
     title = "Excluded"
+
+    def data_changed(self) -> None:
+        self.refill()  # as the study adds exclusions
 
     def fill(self, browser: Browser) -> None:
         plan = self.app.workspace.plan
