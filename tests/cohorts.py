@@ -19,6 +19,8 @@ from relab_engine.data.synthetic_files import write_tables
 RELAB = [sys.executable, "-m", "relab_tui"]
 SCORE = "PicVocab_Unadj"
 HOSTILE = "=1+1 <b>$x$ [/y]"
+# Minutes of fits, for a run that is to be cancelled, and few splits to plan.
+LONG = {"models": ["elastic_net"], "inner_folds": 20, "repeats": 300, "sample_sizes": [140]}
 EVERY_KIND = {
     "half_split": {
         "targets": [HOSTILE, "Gender"],

@@ -18,10 +18,6 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: order.get(item.path.parent.name, len(order)))
 
 
-def pytest_collection_finish():
-    gc.freeze()  # so that no collection walks through the libraries again
-
-
 @pytest.fixture(autouse=True)
 def own_folders(tmp_path_factory, monkeypatch):
     """No test touches the user's cache or list of runs."""

@@ -12,7 +12,7 @@ from relab_tui.app.draft import Draft
 from relab_tui.app.fields import fields
 from relab_tui.app.presets import presets
 from relab_tui.app.shell import RelabApp
-from tests.cohorts import EVERY_KIND, HOSTILE, RELAB, REPORTABLE, SCORE, wait_for
+from tests.cohorts import EVERY_KIND, HOSTILE, LONG, RELAB, REPORTABLE, SCORE, wait_for
 from tests.layouts import LAYOUTS
 from tests.tui.driver import driving
 
@@ -168,9 +168,7 @@ def test_every_key_has_a_row_with_help(tmp_path):
 
 
 async def test_cancel_resume_clone_and_a_failure(files):
-    async with driving(
-        files.spec(models=["lasso"], inner_folds=20, repeats=5000), workers=1
-    ) as user:
+    async with driving(files.spec(**LONG), workers=1) as user:
         await user.press("2", "l", "enter")
         await user.see("running", "left", "observed (upper)", seconds=180)
         await user.press("c", "y")
@@ -182,7 +180,7 @@ async def test_cancel_resume_clone_and_a_failure(files):
         await user.see("This run failed", seconds=90)
         assert "no such file" in " ".join(user.app.runs_page.plot.text.split())
         await user.press("n")
-        await user.see("[2 Experiment]", "5000")
+        await user.see("[2 Experiment]", "300")
 
 
 async def test_every_view_of_every_kind_and_two_runs_side_by_side(files):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from relab_tui.app.pages.results import ResultsPage
-from tests.cohorts import RELAB, SCORE
+from tests.cohorts import LONG, RELAB, SCORE
 from tests.tui.terminal import closed, closed_on, on
 
 pytestmark = pytest.mark.usefixtures("in_own_folder")
@@ -50,7 +50,7 @@ def test_every_key_in_sight_has_its_own_effect(files, terminal):
     files.run(kind="association", permutations=19).folder.path.rename("edges")
     files.run(kind="cross_validation", folds=[2, 3], repeats=1).folder.path.rename("folds")
     files.with_columns(site=files.table["Family_ID"].str[-1] < "5")
-    spec = files.spec(top=two_sets, models=["lasso"], inner_folds=20, repeats=5000)
+    spec = files.spec(top=two_sets, **LONG)
     terminal.start([*RELAB, spec, "--workers", "1"])
     terminal.wait("140 subjects")
 
@@ -196,7 +196,7 @@ def experiment(terminal, files):
     terminal.do(*"uuu", then=lambda frame: "Ready" in frame and "mine" not in frame)
     terminal.check("s", "Save the spec as")
     terminal.do("C-u", "saved.toml", "Enter", then="Saved.")
-    assert "repeats = 5000" in Path("saved.toml").read_text()
+    assert "repeats = 300" in Path("saved.toml").read_text()
     terminal.wait("Ready")
     terminal.check("l", "Launch into the folder")
     terminal.do("Enter", then=row(r"›\[ \] saved\s+running"))

@@ -1,10 +1,11 @@
 """Terminals too small to be comfortable, down to one cell."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 
-from tests.cohorts import EVERY_KIND
+from tests.cohorts import EVERY_KIND, Files
 from tests.tui.driver import driving
 
 pytestmark = pytest.mark.usefixtures("in_own_folder")
@@ -13,9 +14,14 @@ TOO_SMALL = [(1, 1), (2, 24), (5, 3), (39, 24), (80, 1), (80, 9)]
 SMALLEST = (40, 10)
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    return Files(tmp_path_factory.mktemp("sizes") / "data").with_hostile_names()
+
+
+@pytest.fixture(scope="module")
 def run(files):
-    return files.with_hostile_names().run(**EVERY_KIND["half_split"]).folder.path
+    return files.run(**EVERY_KIND["half_split"]).folder.path
 
 
 def shows_the_notice(user):
@@ -50,7 +56,7 @@ async def test_starting_in_a_tiny_terminal(run, size):
 
 async def test_every_screen_and_dialog_survives_shrinking(files, run):
     async with driving(files / "spec.toml", workers=1) as user:
-        (files.folder.parent / "subjects.csv").touch()
+        Path("subjects.csv").touch()
         for keys in (
             [],
             ["tab"],
