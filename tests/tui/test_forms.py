@@ -72,3 +72,21 @@ async def test_a_picked_file_joins_its_list_once(files):
             await user.type(str(files / "restricted.csv"), "enter")
             tables = user.app.workspace.draft.get(("cohort", "tables"))
             assert tables == ["unrestricted.csv", "restricted.csv"]
+
+
+async def test_the_outlook_marks_a_sentence_that_it_cuts(files):
+    long = "word " * 40 + "end"
+    async with driving(files.spec(targets=[long])) as user:
+        await user.press("2")
+        await user.see("Not ready")
+        assert user.text.splitlines()[3].rstrip().endswith("…")
+        await user.resize(400, 24)
+        assert "…" not in "".join(user.text.splitlines()[1:4]) and long in user.text
+
+
+async def test_the_outlook_says_that_a_models_own_subjects_are_not_scored(files):
+    settings = files.two_cohorts()["apply"] | {"cohort": {"include": ["part = 0"]}}
+    async with driving(files.spec(**settings)) as user:
+        await user.press("2")
+        count = (files.table["part"] == 0).sum()
+        await user.see(f"Nothing is scored: the model was fitted on about {count} of", seconds=5)

@@ -1,11 +1,12 @@
 """Screen 2: the experiment."""
 
 from pathlib import Path
+from textwrap import wrap
 from typing import ClassVar
 
 from textual.binding import Binding, BindingType
 
-from relab_engine.errors import InputError, some
+from relab_engine.errors import InputError, printable, some
 from relab_engine.parsing import DATA_TABLES
 from relab_engine.spec.experiments import Experiment
 from relab_tui.app.pages.page import FormPage, short, unused
@@ -14,6 +15,7 @@ from relab_tui.app.widgets.dialogs import ImportQuestion, Picker, Prompt
 from relab_tui.demo import sample_folder
 from relab_tui.text import cost, cost_of_tests, target_costs
 
+_OUTLOOK_LINES = 3
 _TARGETS = ("experiment", "targets")
 
 
@@ -36,8 +38,18 @@ class ExperimentPage(FormPage):
             self.form.go_to(_TARGETS)
 
     def data_changed(self) -> None:
-        workspace = self.app.workspace
         self.form.refill()
+        self.fit()
+
+    def fit(self) -> None:
+        workspace, lines = self.app.workspace, list[str]()
+        for text in map(printable, self._outlook()):
+            if room := _OUTLOOK_LINES - len(lines):
+                lines += wrap(text, self.app.room.width - 2, max_lines=room, placeholder="…")
+        self.standing.say("\n".join(lines), "bold" if workspace.problems else "")
+
+    def _outlook(self) -> list[str]:
+        workspace = self.app.workspace
         if plan := workspace.plan:
             cohort, estimate = plan.study.cohort, plan.estimate
             sample = (
@@ -49,21 +61,17 @@ class ExperimentPage(FormPage):
             design = plan.study.describe()[:1]
             if len(costs := target_costs(cohort)) > len(cohort.targets):  # they are large
                 design = costs[:1]
-            lines = [ready, cost_of_tests(plan, True), sample, *plan.brief_notes(), *design]
-            self.standing.say("\n".join(filter(None, lines)))
-        elif any(key[0] in DATA_TABLES for key in workspace.problems):
-            self.standing.say("The data need attention first: press 1.", "bold")
-        elif workspace.problems:
+            return [ready, cost_of_tests(plan, True), sample, *plan.brief_notes(), *design]
+        if any(key[0] in DATA_TABLES for key in workspace.problems):
+            return ["The data need attention first: press 1."]
+        if workspace.problems:
             names = ", ".join(key[-1] for key in workspace.problems)
             key, first = next(iter(workspace.problems.items()))
             first = f"{key[-1]} {first}" if first.startswith(("is ", "should ")) else first
-            self.standing.say(f"Not ready: see {names}.\n{first}", "bold")
-        elif imports := workspace.waiting_imports:
-            self.standing.say(
-                f"Not checked yet. Press c to check it, which imports {some(imports)}."
-            )
-        else:
-            self.standing.say("Reading the files…" if workspace.is_loading else "Checking…")
+            return [f"Not ready: see {names}.", first]
+        if imports := workspace.waiting_imports:
+            return [f"Not checked yet. Press c to check it, which imports {some(imports)}."]
+        return ["Reading the files…" if workspace.is_loading else "Checking…"]
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "check" or bool(self.app.workspace.waiting_imports)

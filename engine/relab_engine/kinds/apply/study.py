@@ -65,11 +65,15 @@ class ApplyStudy(Study[Apply]):
 
     def describe(self) -> list[str]:
         about, match = self._model.about, self._match
-        lines = [f"{about.model} of {about.target}, fitted on {about.n_subjects:,} subjects"]
+        lines = []
         if match.overlap:
-            lines[0] += f". About {match.overlap:,} of them are here too, so nothing is scored"
+            lines.append(
+                f"Nothing is scored: the model was fitted on about {match.overlap:,} of these "
+                "subjects"
+            )
         elif not len(self._scored):
-            lines[0] += f". This cohort lacks {match.target}, so nothing is scored"
+            lines.append(f"Nothing is scored: this cohort lacks {match.target}")
+        lines.append(f"{about.model} of {about.target}, fitted on {about.n_subjects:,} subjects")
         if match.filled:
             lines.append(
                 f"{match.filled:.2%} of its {about.unit}s are missing, and take their mean"
