@@ -14,12 +14,19 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
-from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
-from functools import partial
+from contextlib import (
+    AbstractContextManager,
+    ExitStack,
+    contextmanager,
+    redirect_stderr,
+    redirect_stdout,
+    suppress,
+)
+from functools import lru_cache, partial
 from itertools import islice
 from multiprocessing.reduction import DupFd
 from tempfile import TemporaryFile
-from typing import IO, Any, Protocol, runtime_checkable
+from typing import IO, Any, Protocol, cast, runtime_checkable
 
 from relab_engine.errors import Stopped
 
@@ -62,6 +69,19 @@ def usable_cores() -> int:
     from loky import cpu_count
 
     return int(cpu_count())
+
+
+def one_thread() -> AbstractContextManager[object]:
+    """The order of a sum depends on the number of threads, and results must not."""
+    return cast(AbstractContextManager[object], _thread_pools(len(sys.modules)).limit(limits=1))
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(n_modules: int) -> Any:
+    """Finding them is slow, and a new one comes only with a new module."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 def reserve_blas_buffers() -> None:
@@ -156,10 +176,7 @@ class _Inherited:
 def _map_here[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item]
 ) -> Iterator[tuple[Item, Result]]:
-    from threadpoolctl import threadpool_limits
-
-    # The order of a sum depends on the number of threads, and results must not.
-    with threadpool_limits(1):
+    with one_thread():
         for item in items:
             yield item, function(item)
 

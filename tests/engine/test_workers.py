@@ -104,3 +104,19 @@ def test_time_left_follows_the_work_and_not_the_steps():
     begun = Status().at("Fitting", 0, 10, now=0)
     assert begun.at("Fitting", 8, 10, now=40).seconds_left == 10
     assert replace(begun, share=0.25).at("Fitting", 8, 10, now=40).seconds_left == 120
+
+
+def test_one_thread_holds_for_a_library_that_is_loaded_later():
+    script = """
+import numpy, threadpoolctl
+from relab_engine.workers import one_thread
+with one_thread():
+    before = len(threadpoolctl.threadpool_info())
+import scipy.linalg
+with one_thread():
+    pools = threadpoolctl.threadpool_info()
+print(len(pools) > before, {pool["num_threads"] for pool in pools})
+"""
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "2"}
+    printed = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
+    assert printed == "True {1}\n"

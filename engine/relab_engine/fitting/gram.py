@@ -4,10 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from relab_engine.arrays import Floats, Floats32
 from relab_engine.fitting.rows import WIDE_BLOCK
+from relab_engine.workers import one_thread
 
 _PANEL = 256  # subjects
 
@@ -23,7 +23,7 @@ def cohort_gram(matrix: Floats32, threads: int = 1) -> Floats:
         gram[top : top + height, top : top + height] += panel @ panel.T
 
     # Fixed panels, not BLAS's own threads, so that no sum depends on the number of cores.
-    with threadpool_limits(1), ThreadPoolExecutor(threads) as executor:
+    with one_thread(), ThreadPoolExecutor(threads) as executor:
         for start in range(0, matrix.shape[1], WIDE_BLOCK):
             block = matrix[:, start : start + WIDE_BLOCK].astype(np.float64)
             list(executor.map(partial(add_panel, block), range(0, len(matrix), height)[::-1]))

@@ -4,7 +4,7 @@ import hashlib
 import json
 import platform
 import time
-from functools import reduce
+from functools import cache, reduce
 from importlib.metadata import version
 from operator import getitem
 from typing import Any
@@ -32,7 +32,7 @@ def describe(
         "methods": method_changes.VERSION,
         method_changes.PLANNED_TESTS: True,
         "created": time.strftime("%Y-%m-%dT%H:%M:%S%z"),
-        "versions": {"python": platform.python_version()} | {p: version(p) for p in _PACKAGES},
+        "versions": {"python": platform.python_version()} | _versions(),
         "inputs": digests,
         "fingerprint": hashlib.sha256(essence.encode()).hexdigest(),
         "units": n_units,
@@ -40,6 +40,11 @@ def describe(
         "spec": spec.model_dump(exclude_none=True) | {"output": "."},
         "filled_in": [key for key, _, _ in differences(_essence(written), _essence(spec))],
     }
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {package: version(package) for package in _PACKAGES}
 
 
 def spec_as_written(folder: RunFolder) -> dict[str, Any]:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from relab_engine.errors import InputError
 from relab_engine.fitting.costs import FLOP
@@ -22,6 +21,7 @@ from relab_engine.runs.costs import (
 )
 from relab_engine.studies.null_distributions import FEWEST_TO_STOP
 from relab_engine.studies.study import AnyStudy
+from relab_engine.workers import one_thread
 
 _START_UP, _POOL_START_UP, _CHART = 1.6, 1.9, 0.14  # seconds
 _PROCESS, _WORKER = 300e6, 210e6  # bytes, with the libraries loaded
@@ -131,7 +131,7 @@ def _check_fit(needed: float, memory_limit: float, spare_room: float) -> None:
 def _slowness() -> float:
     """This machine against the reference one. About half of the work scales with matrix speed."""
     block, fastest = np.ones((400, 400), np.float32), np.inf
-    with threadpool_limits(1):
+    with one_thread():
         for _ in range(8):
             start = time.perf_counter()
             np.matmul(block, block)

@@ -29,18 +29,19 @@ from relab_engine.studies.target_sets import TargetSet
 def _choose(results: Part) -> Iterator[Representative]:
     metrics = [f"icc{ending}" for ending in DRAWN.values()]
     wanted = pc.field("metric").isin(metrics) & (pc.field("condition") == "observed")
-    rows = results.tables[RESULTS.name].filter(wanted).to_pandas().dropna(subset="value")
-    rows = rows.sort_values("repeat")
-    medians = rows.groupby([*KEY, "metric"])["value"].transform("median")
-    # Rounding must not decide between the two splits around the median.
-    rows["distance"] = (rows["value"] - medians).abs().round(12)
-    nearest = rows.sort_values("distance", kind="stable").drop_duplicates([*KEY, "metric"])
-    for key, own in nearest.sort_values("metric").groupby(KEY):
-        chosen = dict(zip(KEY, key, strict=True)) | {"sample_size": int(key[1]), "icc": np.nan}
-        for row in own.to_dict("records"):
-            ending = row["metric"].removeprefix("icc")
-            chosen |= {f"repeat{ending}": row["repeat"], row["metric"]: row["value"]}
-            chosen.setdefault("repeat", row["repeat"])  # a model may have only Haufe maps
+    wanted &= ~pc.field("value").is_null(nan_is_null=True)
+    iccs: dict[tuple[Any, ...], dict[str, dict[int, float]]] = {}  # by key, metric and repeat
+    for row in results.tables[RESULTS.name].filter(wanted).sort_by("repeat").to_pylist():
+        by_metric = iccs.setdefault(tuple(row[name] for name in KEY), {})
+        by_metric.setdefault(row["metric"], {})[row["repeat"]] = row["value"]
+    for key in sorted(iccs):
+        chosen = dict(zip(KEY, key, strict=True)) | {"icc": np.nan}
+        for metric, by_repeat in sorted(iccs[key].items()):
+            values = np.array(list(by_repeat.values()))
+            # Rounding must not decide between the two splits around the median.
+            repeat = list(by_repeat)[np.abs(values - np.median(values)).round(12).argmin()]
+            chosen |= {f"repeat{metric.removeprefix('icc')}": repeat, metric: by_repeat[repeat]}
+            chosen.setdefault("repeat", repeat)  # a model may have only Haufe maps
         yield cast(Representative, chosen)
 
 
