@@ -15,6 +15,7 @@ import tomlkit
 import relab_engine
 from relab_engine.data.simulate import simulate
 from relab_engine.data.synthetic_files import write_tables
+from relab_engine.part import Part
 
 RELAB = [sys.executable, "-m", "relab_tui"]
 SCORE = "PicVocab_Unadj"
@@ -151,6 +152,11 @@ class Files:
         stack = np.full((len(self.edges), self.n_nodes, self.n_nodes), diagonal, np.float32)
         stack[:, first, second] = stack[:, second, first] = self.edges
         return stack
+
+
+def without_closing():
+    """For runs whose pictures and predictions are never read. They take a third of the time."""
+    return patch("relab_engine.runs.execute.WorkerPool.close", lambda *_: Part())
 
 
 def values(run, table="results", column="value", **where):

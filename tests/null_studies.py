@@ -2,16 +2,14 @@
 
 import tempfile
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 
-from relab_engine.part import Part
 from relab_engine.stats.kinship import Kinship
-from tests.cohorts import Files
+from tests.cohorts import Files, without_closing
 from tests.fitting import fit
 
 N_SUBJECTS = 240
@@ -24,8 +22,7 @@ TARGETS = {
 
 
 def summary_of(files, **study):
-    """Without the pictures and predictions that close a run, which take a third of its time."""
-    with patch("relab_engine.runs.execute.WorkerPool.close", lambda *_: Part()):
+    with without_closing():
         return files.run(written=False, **study).table("summary")
 
 

@@ -105,7 +105,7 @@ class Terminal:
         while (frame := self.frame()) != last or not condition(frame):
             assert time.monotonic() < deadline, f"It never happened:\n{frame.text}"
             last = frame
-            time.sleep(0.02)
+            time.sleep(0.04)
         return frame
 
     def do(self, *keys, then):

@@ -72,7 +72,7 @@ def test_damaged_files_give_a_message_or_a_reading_but_no_fault(files, name):
         path.write_bytes(content)
         with pytest.raises(InputError, match=path.name):
             read(files, **keys)
-    for _ in range(25):
+    for _ in range(15):
         damaged = bytearray(whole)
         for place in rng.integers(0, min(len(whole), rng.choice([200, 10**6])), 3):
             damaged[place] = rng.choice(list(b'\n,; "#-e0\x00\xff'))

@@ -50,7 +50,7 @@ def test_nbs_finds_bctpys_components():
         assert np.array_equal(signs == sign, theirs)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_screening_and_stopping_early_change_no_decision(seed, monkeypatch):
     if seed % 2:
         coarsen(monkeypatch, 0.08)

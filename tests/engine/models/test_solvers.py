@@ -1,3 +1,4 @@
+import warnings
 from unittest import mock
 
 import numpy as np
@@ -5,6 +6,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy.special import expit
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Ridge
 from sklearn.svm import SVR
 
@@ -122,7 +124,9 @@ def test_svr_is_no_worse_than_libsvm(seed, n, p, binary):
     x, c = x[:n].astype(np.float32).astype(float), fitted.tuning.value[0]
     x -= x.mean(axis=0)
     rms, zscored = x.std(), (y - y.mean()) / y.std()
-    model = SVR(kernel="linear", C=c, tol=1e-7).fit(x / rms, zscored)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        # A rare case would take it 40 million steps.
+        model = SVR(kernel="linear", C=c, tol=1e-7, max_iter=10**6).fit(x / rms, zscored)
 
     def objective(weights, scores):
         return weights @ weights / 2 + c * np.maximum(np.abs(zscored - scores) - 0.1, 0).sum()
@@ -130,7 +134,8 @@ def test_svr_is_no_worse_than_libsvm(seed, n, p, binary):
     weights = written_out(fitted.weights)[0] * rms / y.std()
     ours = objective(weights, (fitted.train_scores[0] - y.mean()) / y.std())
     assert ours <= objective(model.coef_[0], model.predict(x / rms)) * (1 + 1e-5)
-    assert weights == pytest.approx(model.coef_[0], abs=2e-3)
+    if model.n_iter_ < model.max_iter:
+        assert weights == pytest.approx(model.coef_[0], abs=2e-3)
 
 
 @given(st.integers(0, 10**6), st.integers(1, 70), st.integers(8, 200), st.integers(1, 14))

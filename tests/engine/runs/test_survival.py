@@ -71,18 +71,9 @@ def task_files(folder):
     return set(folder.glob("tasks/[0-9a-f]*.zip"))
 
 
-def start(spec, folder, **more):
-    command = [
-        sys.executable,
-        "-c",
-        SMALL_TASKS,
-        "--batch",
-        spec,
-        "--output",
-        folder,
-        "--workers",
-        "2",
-    ]
+def start(spec, folder, workers=2, **more):
+    arguments = ["--batch", spec, "--output", folder, "--workers", str(workers)]
+    command = [sys.executable, "-c", SMALL_TASKS, *arguments]
     return psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **more)
 
 
@@ -128,18 +119,19 @@ def test_signals_killed_workers_and_a_full_disk(study, tmp_path):
     assert (process.wait(), "disk or quota is full" in process.stderr.read()) == (1, True)
     assert control.true_status(RunFolder(folder)).state == "failed"
 
-    for fault, code in (
-        (signal.SIGTERM, 130),
-        (signal.SIGHUP, 130),
-        ("cancel", 130),
-        ("worker", 1),
-        (signal.SIGKILL, -9),
+    for fault, n_workers, code in (
+        (signal.SIGTERM, 2, 130),
+        (signal.SIGHUP, 1, 130),
+        ("cancel", 2, 130),
+        ("worker", 2, 1),
+        (signal.SIGKILL, 2, -9),
     ):
-        before, process = task_files(folder), start(spec, folder, preexec_fn=heeds_hang_ups)
+        before = task_files(folder)
+        process = start(spec, folder, n_workers, preexec_fn=heeds_hang_ups)
         wait_for(lambda before=before: task_files(folder) - before)
         children = process.children(recursive=True)
         workers = [child for child in children if "popen_loky" in " ".join(child.cmdline())]
-        with paused(workers):  # or on a busy machine, the run could finish first
+        with paused(workers or [process]):  # or on a busy machine, the run could finish first
             if fault == "cancel":
                 with pytest.raises(InputError, match="another process"):
                     finish(spec, folder)
@@ -160,7 +152,7 @@ def test_signals_killed_workers_and_a_full_disk(study, tmp_path):
     assert len(partial.table("results").query("metric == 'icc'")) == 4 * sum(
         not unit.block for unit in units_done(folder)
     )
-    assert start(spec, folder).wait() == 0
+    assert start(spec, folder, 1).wait() == 0
     assert reports(folder) == clean
     assert not (folder / "private/work").exists()
 

@@ -163,7 +163,7 @@ def test_refused_before_any_work(files, settings, message):
 
 @pytest.mark.parametrize("size", [8, 11])
 def test_the_smallest_studies_run(files, size):
-    settings = {"targets": [SCORE], "confounds": ["FD"], "inner_folds": 20, "permutations": "auto"}
+    settings = {"targets": [SCORE], "confounds": ["FD"], "inner_folds": 20, "permutations": 9}
     run = files.run(models=[*ALL, "fdr", "nbs"], sample_sizes=[size], repeats=5, **settings)
     assert len(values(run, model="ridge", metric="r", condition="observed")) == 10
     assert np.nanmax(np.abs(values(run, metric="icc"))) <= 1

@@ -17,7 +17,7 @@ from relab_engine.stats.confounds import Confound
 from relab_engine.stats.kinship import Kinship
 from relab_engine.studies import null_distributions
 from relab_engine.studies.permutations import Permutations
-from tests.cohorts import SCORE, Files, values
+from tests.cohorts import SCORE, Files, values, without_closing
 
 HALVES = {"kind": "cross_validation", "folds": [3], "sample_sizes": [80]}
 COHORT = {"kind": "cross_validation", "scope": "cohort", "folds": 3}
@@ -42,7 +42,8 @@ def observed(run):
     ],
     ids=str,
 )
-def test_the_statistics_are_those_of_whole_runs(files, target, model, design):
+@without_closing()
+def test_the_statistics_are_those_of_whole_runs(files, unwritten, target, model, design):
     """Sixty permutations take the route for many maps."""
     cheap = target == SCORE and "ridge" in model
     count, settings = 60 if cheap else 4, {"models": [model], "confounds": ["FD"]} | design
@@ -54,9 +55,7 @@ def test_the_statistics_are_those_of_whole_runs(files, target, model, design):
     # Folds spread the classes of all the binary targets of a run, so each needs its own.
     batches = [[name] for name in moved] if target == "Gender" else [list(moved)]
     files.with_columns(**moved)
-    literal = pd.concat(
-        files.run(written=False, targets=names, **settings).table("results") for names in batches
-    )
+    literal = pd.concat(files.run(targets=names, **settings).table("results") for names in batches)
     literal = literal.query(f"condition == 'observed' and repeat <= {3 if cheap else 2}")
     keys = ["metric", *["scheme"] * bool(design.get("kind"))]
     means = literal.groupby([*keys, "target"])["value"].mean().unstack()[list(moved)]
