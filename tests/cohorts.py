@@ -6,6 +6,7 @@ from contextlib import nullcontext
 from copy import deepcopy
 from functools import lru_cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 import numpy as np
@@ -51,18 +52,26 @@ REPORTABLE = {
     "lesion": {"kind": "lesion", "targets": [HOSTILE], "repeats": 1, "folds": 2},
 }
 
-_simulated = lru_cache(maxsize=4)(simulate)
+
+@lru_cache(maxsize=4)
+def _simulated(*shape):
+    """The cohort, its joined table, and its files by name."""
+    cohort = simulate(*shape)
+    with TemporaryDirectory() as folder:
+        write_tables(cohort, Path(folder))
+        contents = {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+    return cohort, cohort.unrestricted.merge(cohort.restricted), contents
 
 
 class Files:
     def __init__(self, folder: Path, n_subjects=140, n_nodes=14, seed=3, n_sites=1):
         folder.mkdir(parents=True)
         self.folder, self.n_nodes = folder, n_nodes
-        self.cohort = deepcopy(_simulated(n_subjects, n_nodes, seed, n_sites))
+        self.cohort, self.table, contents = deepcopy(_simulated(n_subjects, n_nodes, seed, n_sites))
         self.edges = self.cohort.edges
-        self.table = self.cohort.unrestricted.merge(self.cohort.restricted)
         self.ids = self.table["Subject"].astype(str).tolist()
-        write_tables(self.cohort, folder)
+        for name, content in contents.items():
+            (folder / name).write_bytes(content)
         np.save(folder / "fc.npy", self.edges)
         self._runs = 0
 

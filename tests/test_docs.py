@@ -55,6 +55,8 @@ def test_study_examples(example, tmp_path):
         table["connectomes"] = {"fc14": sample("figure7_dimensionality")["connectomes"]["fc14"]}
     is_association = table["experiment"].get("kind") == "association"
     quick = {"permutations": 99} if is_association else {"permutations": 0, "inner_folds": 3}
+    if table["experiment"].get("folds") == [10, "loo"]:
+        quick["sample_sizes"] = [200]
     spec = shortened(table, SAMPLES, **quick)
     run = relab_engine.run(spec, tmp_path / "run", 1, html=False)
     if is_association:

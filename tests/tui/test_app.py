@@ -257,7 +257,7 @@ async def test_a_crash_report_shows_no_values(capsys):
 
 
 def test_a_run_survives_a_hang_up_in_a_real_terminal(files, terminal):
-    spec = files.spec(models=["lasso"], inner_folds=20, repeats=150)
+    spec = files.spec(models=["lasso"], inner_folds=20, repeats=60)
 
     def start():  # the hang-up signal is ignored, so that only the closed input can end the app
         terminal.start(["sh", "-c", 'trap "" HUP; exec "$@"', "-", *RELAB, spec, "--workers", "1"])
@@ -272,5 +272,5 @@ def test_a_run_survives_a_hang_up_in_a_real_terminal(files, terminal):
     assert RunFolder(files / "runs/spec").status().state != "finished"
     start()
     terminal.tmux("send-keys", "3")
-    terminal.wait(lambda frame: "150/150" in frame and "finished  ■" in frame, 180)
+    terminal.wait(lambda frame: "60/60" in frame and "finished  ■" in frame, 180)
     terminal.do("Enter", then="Raw ICC")

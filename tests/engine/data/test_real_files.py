@@ -61,6 +61,7 @@ def test_abide_with_its_sites(reference_data, tmp_path):
     table = pd.read_csv(reference_data / TABLE, index_col="subject").loc[splits["subject"]]
     x = np.load(reference_data / STACK["path"])[pd.Index(ids).get_indexer(table.index)]
     x = x[:, run.spaces["ho"].kept].astype(float)
+    x = np.linalg.qr(x.T, mode="r").T  # rotated into fewer columns, which ridge cannot tell
     confounds = np.c_[table[["SEX", "func_mean_fd"]], pd.get_dummies(table["SITE_ID"])].astype(
         float
     )

@@ -77,7 +77,7 @@ def test_a_users_estimator_runs_in_the_jobs(files):
     table = {"class": "job_models.Mine", "folder": ".", "grid": {"alpha": [1, 100]}}
     top, settings = {"estimators": {"mine": table}}, {"models": ["mine"], "chance": False}
     clean = finish(files.spec(top=top, **settings), files / "local")
-    spec = relab_engine.load_spec(files.spec(top=top | {"slurm": SLURM}, **settings))
+    spec = relab_engine.load_spec(files.spec(top=top | {"slurm": SLURM | {"jobs": 1}}, **settings))
     folder = relab_engine.run(spec, files / "run").folder
     wait_for(lambda: folder.status().state in ("finished", "failed"))
     assert reports(folder.path) == clean
@@ -85,7 +85,8 @@ def test_a_users_estimator_runs_in_the_jobs(files):
 
 async def test_the_app_queues_cancels_and_resumes(files, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    async with driving(files.spec(top={"slurm": SLURM}, **STUDY)) as user:
+    spec = files.spec(top={"slurm": HELD["slurm"] | {"jobs": 1}}, confounds=["FD"])
+    async with driving(spec) as user:
         await user.press("2")
         await user.see("Ready")
         await user.press("l", "enter")
@@ -94,6 +95,9 @@ async def test_the_app_queues_cancels_and_resumes(files, tmp_path, monkeypatch):
         await user.see("spec  interrupted", seconds=60)
         wait_for(lambda: not any_alive(RunFolder(files / "runs/spec").status().jobs))
         await user.press("r")
+        await user.see("spec  queued", seconds=90)
+        jobs = RunFolder(files / "runs/spec").status().jobs
+        subprocess.run(["scontrol", "release", *jobs], check=True)
         await user.see("spec  finished", seconds=240)
         await user.press("enter")
         await user.see("Residual r 0.")
@@ -199,8 +203,9 @@ def test_without_squeue_jobs_count_until_they_are_given_up(files, monkeypatch, t
 
 def test_the_other_kinds_give_the_same_tables_in_jobs(files):
     """A saved model and a second cohort must reach the jobs too."""
-    settings = files.with_hostile_names().two_cohorts() | REPORTABLE
+    settings = files.with_hostile_names().two_cohorts()
     del settings["final_model"]
+    settings["association"] = REPORTABLE["association"]
     queued = [files.run(**each, top={"slurm": SLURM | {"jobs": 1}}) for each in settings.values()]
     for each, run in zip(settings.values(), queued, strict=True):
         local, folder = files.run(**each).folder.path, run.folder

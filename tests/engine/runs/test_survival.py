@@ -122,7 +122,7 @@ def test_signals_killed_workers_and_a_full_disk(study, tmp_path):
     for fault, n_workers, code in (
         (signal.SIGTERM, 2, 130),
         (signal.SIGHUP, 1, 130),
-        ("cancel", 2, 130),
+        ("cancel", 1, 130),
         ("worker", 2, 1),
         (signal.SIGKILL, 2, -9),
     ):

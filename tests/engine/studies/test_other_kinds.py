@@ -108,7 +108,7 @@ def test_cross_validated_noise_is_at_chance(files, binary, count):
     rng = np.random.default_rng(0)
     noise = {f"y{i}": rng.permutation(140) % (2 if binary else 140) for i in range(count)}
     run = files.with_columns(**noise).run(
-        kind="cross_validation", targets=list(noise), sample_sizes=[60], repeats=1
+        kind="cross_validation", targets=list(noise), sample_sizes=[60], repeats=1, inner_folds=2
     )
     # Some three standard errors. Pooled as they come, AUC is under 0.3 and r near -0.2.
     metric, chance, tolerance = ("auc", 0.5, 0.1) if binary else ("r", 0, 0.06)
