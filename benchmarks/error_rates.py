@@ -98,6 +98,16 @@ def sites():
         print(found.pivot_table("mean", ["split_by", "kind"], "metric").round(3).to_string())
 
 
+def more_seeds():
+    """The two designs whose rates above are highest, on cohorts that those do not use."""
+    study = {"kind": "cross_validation", "scope": "halves", "folds": 3, "sample_sizes": [96]}
+    jobs = product(["normal", "skewed"], [True], [True], range(1000, 1040))
+    show(gathered(null_studies.rejections, jobs, n_targets=25, n=120, **study), "scheme")
+    jobs = product(["binary"], ["family"], range(1000, 1040))
+    study = {"permutations": 19, "repeats": 1}
+    show(gathered(null_studies.site_rejections, jobs, n_targets=50, **study), "model")
+
+
 def replication():
     for kinds, count, more in (
         (["normal", "skewed"], 50, {}),
@@ -145,6 +155,7 @@ SIMULATIONS = (
     detections,
     comparisons,
     sites,
+    more_seeds,
     replication,
     association,
     lesion,
