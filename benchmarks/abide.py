@@ -34,7 +34,6 @@ def main():
         "sample_sizes": [400],
         "permutations": 0,
     }
-    SCRATCH.mkdir(exist_ok=True)
     (SCRATCH / "abide.toml").write_text(tomlkit.dumps(tables | {"experiment": experiment}))
     measured = batch(SCRATCH / "abide.toml", name="abide")
     print(

@@ -17,6 +17,7 @@ import tomlkit
 from relab_engine.data.synthetic_files import write_synthetic_cohort
 
 SCRATCH = Path(os.environ.get("RELAB_SCRATCH", Path(__file__).parent / "scratch"))
+SCRATCH.mkdir(parents=True, exist_ok=True)
 RELAB = [sys.executable, "-m", "relab_tui"]
 SCORES = ["PMAT24_A_CR", "PicVocab_Unadj", "CogTotalComp_Unadj"]
 FORTY = [*SCORES, *(f"score{i}" for i in range(37))]
